@@ -1,0 +1,5 @@
+"""Settings shared by the tests and by nbval's runs of the lessons."""
+
+import os
+
+os.environ["TQDM_DISABLE"] = "1"  # whether a progress bar appears depends on the machine's speed

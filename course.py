@@ -1,0 +1,50 @@
+"""Installs the course in .venv, from the versions in uv.lock, and then opens it or tests it.
+
+    python course.py start    open the first lesson in JupyterLab
+    python course.py test     run the tests, notebooks included
+    python course.py run ...  run any command in the course's environment
+
+Further arguments go to JupyterLab or pytest. This file needs nothing but Python and pip.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+COMMANDS = {
+    "start": ["jupyter", "lab", "notebooks/00_start_here.ipynb", "--ServerApp.root_dir=."],
+    "test": ["pytest", "--numprocesses=2", "--dist=loadfile"],
+    "run": [],
+}
+
+
+def find_uv() -> str:
+    """A private copy of uv, so that nothing is installed in the system's Python."""
+    folder = ROOT / ".uv"
+    search = os.pathsep.join(str(folder / name) for name in ("bin", "Scripts"))
+    if not shutil.which("uv", path=search):
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", str(folder), "uv"]
+        subprocess.run(pip, check=True)
+    return str(shutil.which("uv", path=search))
+
+
+def main(arguments: "list[str]") -> int:
+    if not arguments or arguments[0] not in COMMANDS:
+        print(__doc__)
+        return 2
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("The course needs Python 3.11 or newer.")
+    command = [find_uv(), "run", "--frozen", "--python", sys.executable, *COMMANDS[arguments[0]], *arguments[1:]]
+    with subprocess.Popen(command, cwd=ROOT) as process:
+        while True:
+            try:
+                return process.wait()
+            except KeyboardInterrupt:  # the child has it too, and decides whether to stop
+                continue
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

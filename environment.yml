@@ -1,0 +1,22 @@
+# The conda and Binder route. A test keeps this list in step with pyproject.toml.
+name: gctutor
+channels:
+  - conda-forge
+dependencies:
+  - python>=3.11,<3.14
+  - anywidget>=0.9
+  - ipywidgets>=8.1
+  - joblib>=1.3
+  - jupyterlab>=4.2
+  - lazy-loader>=0.4
+  - matplotlib-base>=3.9
+  - networkx>=3.3
+  - numba>=0.61
+  - numpy>=2.0
+  - scipy>=1.15
+  - sympy>=1.13
+  - tqdm>=4.66
+  - nbval>=0.11
+  - pip
+  - pip:
+      - -e .

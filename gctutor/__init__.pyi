@@ -1,0 +1,14 @@
+from . import landscapes as landscapes
+from . import plots as plots
+from .errors import GCTutorError as GCTutorError
+from .errors import GCTutorWarning as GCTutorWarning
+from .exercises.checking import check as check
+from .experiments.hitting import hitting_times as hitting_times
+from .experiments.sweeps import sweep as sweep
+from .experiments.trajectories import trajectory as trajectory
+from .landscapes.bumps import Bump as Bump
+from .landscapes.landscape import Landscape as Landscape
+from .oracles.gaussian import GaussianOracle as GaussianOracle
+from .theory.graph import TransitionGraph as TransitionGraph
+from .theory.transitions import transition_graph as transition_graph
+from .widgets.lab.lab import LandscapeLab as LandscapeLab

@@ -1,0 +1,94 @@
+"""The three-hump camel."""
+
+from typing import Any
+
+import numpy as np
+
+from gctutor.exercises.marking import compare, exercise, instance, require
+from gctutor.experiments.sweeps import Sweep
+from gctutor.landscapes.examples import three_hump_camel
+from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.sampling import grid
+from gctutor.oracles.gaussian import GaussianOracle
+from gctutor.theory.transitions import transition_graph
+
+SIGMA = 50
+UNIT = 2 / SIGMA**2
+
+
+def _heights() -> list[float]:
+    return [c.value for c in three_hump_camel().critical_components]
+
+
+def _unit_slips(rise: float) -> list[tuple[float, str]]:
+    return [
+        (rise, "That is the rise in f. A cost is 2 × rise / σ²."),
+        (rise / SIGMA**2, "A factor 2 is missing: a cost is 2 × rise / σ²."),
+        (2 * rise / SIGMA, "Divide by the variance σ², not by σ."),
+    ]
+
+
+@exercise("01-route")
+def route(answer: Any) -> str:
+    f1, f2, f3, f4, f5 = _heights()
+    rise = (f4 - f5) + (f2 - f3)
+    mistakes = [
+        (UNIT * (f2 - f5), "That is the exponent. On a route, the descent from p4 to p3 gives nothing back."),
+        (UNIT * (f1 - f5), "A descent costs nothing; it does not have a negative cost."),
+        (UNIT * (rise + f4 - f3 + f2 - f1), "You have paid for the descents too. They are free."),
+        (UNIT * (f4 - f5), "That is the first climb. There is a second, from p3 to p2."),
+    ]
+    compare(answer, UNIT * rise, mistakes + _unit_slips(rise), "Add 2 × rise / σ² over the edges that go up.")
+    return "Two climbs to pay for, and two free descents."
+
+
+@exercise("01-trade")
+def trade(answer: Any) -> str:
+    mistakes = [
+        (0.001 / 2, "That keeps ησ the same. The exponent depends on σ²."),
+        (0.001 * 2, "More noise makes E smaller, so η has to shrink too."),
+        (0.001 * 4, "The right factor, the wrong way: more noise makes E smaller, so η has to shrink too."),
+    ]
+    compare(answer, 0.001 * (SIGMA / 100) ** 2, mistakes, "E/η = 2 × rise / (ησ²). Keep the denominator the same.")
+    return "Only the product ησ² enters the exponential."
+
+
+@exercise("01-shallow")
+def shallow(answer: Any) -> str:
+    _, f2, f3, f4, f5 = _heights()
+    mistakes = [
+        (UNIT * (f2 - 0.5), "That is the wait in p5. But p3 is now the lower well, and SGD waits there too."),
+        (UNIT * (f4 - 0.5), "That gets SGD out of p5, but not over p2."),
+        (UNIT * (f2 - f5), "That is the old exponent. The floor of p5 has moved."),
+        (UNIT * (f2 - f3 + f2 - 0.5), "The waits add, so the exponents do not: the larger one wins."),
+    ]
+    otherwise = "Find the lowest well on the start's side of p2, and the climb from there to p2."
+    compare(answer, UNIT * (f2 - f3), mistakes + _unit_slips(f2 - f3), otherwise)
+    return "Once p5 is higher than p3, it no longer affects the exponent."
+
+
+@exercise("01-measure")
+def measure(answer: Any) -> str:
+    sweep, camel = instance(answer, Sweep, "the result of gc.sweep"), three_hump_camel()
+    job = sweep.results[0]._job
+    require(np.allclose(job.start, camel["p5"].point, atol=0.01), "These runs do not start at p5.")
+    require(job.delta == 0.1 and job.recipe.number == SIGMA, "Use delta=0.1, and the oracle with sigma=50.")
+    require(len(set(sweep.etas)) >= 4, "Use at least four different step sizes.")
+    require(sweep.etas.max() <= 1 / 599, "Keep 1/η at 600 or more. `etas` takes the step sizes, not their inverses.")
+    slope, energy = sweep.fit(flow_time=True).slope, transition_graph(GaussianOracle(camel, SIGMA)).energy("p5")
+    verdict = f"Your slope in flow time is {slope:.5f}, and the theory's exponent is {energy:.5f}"
+    require(abs(slope / energy - 1) < 0.25, f"{verdict}. Use more runs, or spread the step sizes further apart.")
+    return f"{verdict}, the same as from p3."
+
+
+@exercise("01-sabotage")
+def sabotage(answer: Any) -> str:
+    mine, camel = instance(answer, Landscape, "a landscape, such as lab.landscape"), three_hump_camel()
+    front = grid(np.array([[-3.2, 0.3], [-2.2, 2.2]]), (141, 141))
+    same = mine.dim == 2 and np.allclose(mine(front), camel(front), atol=0.01)
+    require(same, "This differs from the camel where x < 0.3. Keep each well's whole radius to the right of that.")
+    require(all(c.point[0] < 0 for c in mine.global_minima), "Too deep: your trap has become the global minimum.")
+    before, after = (transition_graph(GaussianOracle(f, SIGMA)).energy_from([0, 0]) for f in (camel, mine))
+    verdict = f"The exponent has gone from {before:.5f} to {after:.5f}"
+    require(after >= 1.25 * before, f"{verdict}, and needs to reach {1.25 * before:.5f}. Make the trap deeper.")
+    return f"{verdict}. At η = 0.001 that multiplies the wait by roughly {np.exp((after - before) / 0.001):,.0f}."

@@ -1,0 +1,1 @@
+"""Experiments on the real, discrete SGD. Nothing here uses the theory."""

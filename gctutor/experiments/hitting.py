@@ -1,0 +1,123 @@
+"""Many runs of SGD, each until it reaches the target."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from typing import NamedTuple
+
+import numpy as np
+from joblib import cpu_count
+from tqdm.auto import tqdm
+
+from gctutor import _inputs
+from gctutor.errors import GCTutorError, warn
+from gctutor.experiments.job import Batch, Job, Seed, new_streams
+from gctutor.experiments.kernel import ARRIVED, DIVERGED, RUNNING
+from gctutor.experiments.runs import HittingTimes
+from gctutor.experiments.trajectories import MAX_STEPS
+from gctutor.landscapes.landscape import Place, Targets
+from gctutor.oracles.base import Oracle
+from gctutor.oracles.streams import Words
+
+MAX_RUNS = 1_000_000
+BUDGET = 2_000_000_000  # steps over all runs together, unless max_steps is given
+_ROUND = 20_000_000  # steps over all runs between two looks at the progress and the stop button
+_FEW = 8  # with fewer runs left than this, a step takes about as long as with this many
+
+Progress = Callable[[int], object]  # told how many runs have ended; may raise KeyboardInterrupt to stop
+
+
+def hitting_times(
+    oracle: Oracle,
+    start: Place,
+    *,
+    eta: float,
+    delta: float,
+    runs: int = 500,
+    rng: Seed = None,
+    targets: Targets = None,
+    max_steps: int | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> HittingTimes:
+    """Simulate τ = min{n : dist(x_n, Q) ≤ δ} for x_{n+1} = x_n − η G(x_n).
+
+    Warns if any run diverged or did not finish. Interrupting the kernel returns the runs so far.
+
+    Parameters
+    ----------
+    oracle, start
+        The landscape with its noise, and a point or the name of a critical component.
+    eta, delta
+        The step size η and the tolerance δ.
+    runs, rng
+        How many runs to make, and their seed. The times do not depend on `workers` or `executor`.
+    targets
+        The names of the components that make up Q. By default, the global minima.
+    max_steps
+        The most steps for each run. By default, the runs share a budget of two billion steps.
+    workers
+        Into how many parts to split the work. By default, one for each core that the process may use.
+    executor
+        A `concurrent.futures` executor to run the parts on, in place of local threads.
+    """
+    job = Job.of(oracle, start, eta, delta, targets)
+    streams = new_streams(rng, _inputs.count(runs, "runs", MAX_RUNS))
+    with crew(workers, executor) as team, progress_bar(len(streams)) as bar:
+        result = simulate(job, streams, max_steps, team, lambda ended: bar.update(ended - bar.n))
+    if result._caveats():
+        warn(repr(result))
+    return result
+
+
+class Crew(NamedTuple):
+    executor: Executor
+    size: int
+
+
+@contextmanager
+def crew(workers: int | None, executor: Executor | None) -> Iterator[Crew]:
+    size = cpu_count() if workers is None else _inputs.count(workers, "workers", 1024)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise GCTutorError(f"executor must be a concurrent.futures executor, not a {type(executor).__name__}.")
+    with ThreadPoolExecutor(size) if executor is None else nullcontext(executor) as pool:
+        yield Crew(pool, size)
+
+
+def progress_bar(total: int) -> tqdm:
+    hidden = bool(os.environ.get("TQDM_DISABLE"))  # tqdm's own switch, which its notebook bar overlooks
+    return tqdm(total=total, unit=" runs", delay=1.5, leave=False, miniters=0, disable=hidden)
+
+
+def simulate(job: Job, streams: Words, max_steps: int | None, team: Crew, progress: Progress) -> HittingTimes:
+    """Advance all unfinished runs in rounds of equal length, so that where they stop is the same for any crew."""
+    horizon = MAX_STEPS if max_steps is None else _inputs.count(max_steps, "max_steps", MAX_STEPS)
+    budget = BUDGET if max_steps is None else np.inf
+    runs, done, interrupted = len(streams), 0, False
+    state = Batch(np.tile(job.start, (runs, 1)), streams, np.full(runs, RUNNING, np.int8), np.zeros(runs, np.int64))
+    try:
+        job.recipe.program.address  # noqa: B018  (compiled here once, and not by each thread)
+        while len(active := np.flatnonzero(state.status == RUNNING)) and done < horizon and budget > 0:
+            progress(runs - len(active))
+            steps = min(_ROUND // max(len(active), _FEW), horizon - done)
+            state = _round(job, state, active, steps, team)
+            budget -= max((state.taken[active] - done).sum(), _FEW * steps)
+            done += steps
+        progress(runs)
+    except KeyboardInterrupt:
+        interrupted = True
+    times = _inputs.frozen(np.where(state.status == ARRIVED, state.taken, np.inf))
+    blown, censored = state.status == DIVERGED, int((state.status == RUNNING).sum())
+    return HittingTimes(times, censored, int(blown.sum()), interrupted, job, streams, state.taken, blown)
+
+
+def _round(job: Job, state: Batch, active: _inputs.Indices, steps: int, team: Crew) -> Batch:
+    """A new state, so that an interruption part of the way through leaves the old one whole."""
+    parts = np.array_split(active, min(team.size, len(active)))
+    futures = [team.executor.submit(job.advance, state.points[part], state.streams[part], steps) for part in parts]
+    new = Batch(*map(np.array, state))
+    for part, future in zip(parts, futures, strict=True):
+        new.points[part], new.streams[part], new.status[part], taken = future.result()
+        new.taken[part] += taken
+    return new

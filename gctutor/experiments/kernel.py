@@ -1,0 +1,106 @@
+"""The compiled SGD loop. It advances up to LANES runs side by side, so that the processor can vectorise."""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from gctutor._inputs import Array
+from gctutor.landscapes.program import INPUT, LANES, STRIDE
+from gctutor.oracles.draw import ROWS, SCRATCH, at, draw
+from gctutor.oracles.streams import Words
+
+RUNNING, ARRIVED, DIVERGED = 0, 1, 2
+
+# Each lane remembers a point and a radius within which it is sure not to have arrived or diverged.
+# The distance to the target, which may be a whole curve, is worked out only when the lane leaves that ball.
+_ANCHOR, _CLEARANCE = ROWS - 7, ROWS - 1
+
+
+@njit(cache=True, error_model="numpy")
+def _inspect(block: Array, k: int, dim: int, goal: tuple) -> int:
+    centers, tangents, radii, delta, far = goal
+    nearest = math.inf
+    for n in range(len(centers)):
+        whole = along = 0.0
+        for i in range(dim):
+            offset = block[at(INPUT + i, k)] - centers[n, i]
+            whole += offset * offset
+            if radii[n] > 0:
+                for j in range(dim):
+                    along += offset * tangents[n, i, j] * (block[at(INPUT + j, k)] - centers[n, j])
+        if along > 0:
+            whole += max(math.sqrt(along) - radii[n], 0.0) ** 2 - along
+        if whole < nearest:
+            nearest = whole
+    distance = math.sqrt(max(nearest, 0.0))
+    if not distance < far:
+        return DIVERGED
+    if distance <= delta:
+        return ARRIVED
+    for i in range(dim):
+        block[at(_ANCHOR + i, k)] = block[at(INPUT + i, k)]
+    block[at(_CLEARANCE, k)] = (0.999 * min(distance - max(delta, 0.0), far - distance)) ** 2
+    return RUNNING
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def advance(
+    recipe: tuple,
+    goal: tuple,
+    eta: float,
+    points: Array,
+    streams: Words,
+    steps: int,
+    record: Array,
+    every: int,
+) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
+    """Take up to `steps` steps of each run, updating `points` and `streams` in place.
+
+    Returns each run's status and the steps that it took. Every `every`-th point of a lone run goes to `record`.
+    """
+    runs, dim = points.shape
+    status, taken = np.full(runs, RUNNING, np.int8), np.full(runs, steps, np.int64)
+    block, state, run = np.zeros(ROWS * STRIDE), np.zeros(5 * STRIDE, np.uint64), np.zeros(LANES, np.int64)
+    for first in range(0, runs, LANES):
+        lanes = min(LANES, runs - first)
+        for k in range(lanes):
+            run[k], block[at(_CLEARANCE, k)] = first + k, 0.0
+            for i in range(dim):
+                block[at(INPUT + i, k)] = points[first + k, i]
+            for i in range(4):
+                state[at(i, k)] = streams[first + k, i]
+        for step in range(1, steps + 1):
+            draw(recipe, block, state, dim, lanes)
+            for k in range(lanes):
+                block[at(SCRATCH, k)] = block[at(_CLEARANCE, k)]
+            for i in range(dim):
+                for k in range(lanes):
+                    x = block[at(INPUT + i, k)] - eta * block[at(i, k)]
+                    block[at(INPUT + i, k)] = x
+                    block[at(SCRATCH, k)] -= (x - block[at(_ANCHOR + i, k)]) ** 2
+            if len(record) and step % every == 0:
+                for i in range(dim):
+                    record[step // every - 1, i] = block[at(INPUT + i, 0)]
+            clear = 0
+            for k in range(lanes):
+                clear += block[at(SCRATCH, k)] > 0
+            if clear == lanes and step < steps:
+                continue
+            for k in range(lanes - 1, -1, -1):
+                outcome = RUNNING if block[at(SCRATCH, k)] > 0 else _inspect(block, k, dim, goal)
+                if outcome == RUNNING and step < steps:
+                    continue
+                status[run[k]], taken[run[k]] = outcome, step
+                lanes -= 1  # and the last lane moves into the gap
+                for i in range(dim):
+                    points[run[k], i] = block[at(INPUT + i, k)]
+                    block[at(INPUT + i, k)] = block[at(INPUT + i, lanes)]
+                    block[at(_ANCHOR + i, k)] = block[at(_ANCHOR + i, lanes)]
+                for i in range(4):
+                    streams[run[k], i], state[at(i, k)] = state[at(i, k)], state[at(i, lanes)]
+                run[k], block[at(_CLEARANCE, k)] = run[lanes], block[at(_CLEARANCE, lanes)]
+            if lanes == 0:
+                break
+    return status, taken

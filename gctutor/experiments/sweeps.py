@@ -1,0 +1,137 @@
+"""Hitting times over a range of step sizes, and straight lines through them."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gctutor import _inputs
+from gctutor._display import Tabular, listing
+from gctutor._inputs import Array
+from gctutor.errors import GCTutorError, warn
+from gctutor.experiments.hitting import MAX_RUNS, Crew, Progress, crew, progress_bar, simulate
+from gctutor.experiments.job import Job, Seed, generator, new_streams
+from gctutor.experiments.runs import HittingTimes
+from gctutor.landscapes.landscape import Place, Targets
+from gctutor.oracles.base import Oracle
+
+MAX_STEP_SIZES = 200
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The line ln(mean time) = intercept + slope/η, and the share `r_squared` of the variance that it explains."""
+
+    slope: float
+    intercept: float
+    r_squared: float
+    flow_time: bool = False
+
+    def __repr__(self) -> str:
+        time = "η × mean steps" if self.flow_time else "mean steps"
+        return f"ln({time}) = {self.intercept:.2f} + {self.slope:.3g}/η, with R² = {self.r_squared:.3f}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep(Tabular):
+    """The result of `sweep`. `results` holds a `HittingTimes` for each step size."""
+
+    results: tuple[HittingTimes, ...]
+
+    @property
+    def etas(self) -> Array:
+        return np.array([result.eta for result in self.results])
+
+    @property
+    def means(self) -> Array:
+        return np.array([result.mean for result in self.results])
+
+    def fit(self, slope: float | None = None, *, flow_time: bool = False) -> Fit:
+        """Fit ln(mean time) against 1/η by least squares, with a free slope or with the one given.
+
+        With `flow_time`, fit ln(η × mean time) instead. That takes out the factor 1/η in front of the
+        exponential, so the slope is nearer to the exponent.
+
+        A step size at which any run was unfinished, or over 1% diverged, is left out with a warning.
+        """
+        usable = self._usable
+        if len(set(self.etas[usable])) < 2:
+            raise GCTutorError("A fit needs at least two step sizes at which the runs arrived.")
+        if not usable.all():
+            left_out = listing(f"{1 / eta:,.4g}" for eta in self.etas[~usable])
+            warn(f"The fit leaves out 1/η = {left_out}, where unfinished or diverged runs bias the mean.")
+        x, y = 1 / self.etas[usable], np.log((self.means * self.etas**flow_time)[usable])
+        slope = float(np.polyfit(x, y, 1)[0]) if slope is None else _inputs.finite(slope, "The slope")
+        rest = y - slope * x
+        return Fit(slope, float(rest.mean()), float(1 - rest.var() / y.var()) if y.var() else np.nan, flow_time)
+
+    @property
+    def _usable(self) -> _inputs.Mask:
+        return np.array([r.censored == 0 and r.diverged <= 0.01 * len(r.times) for r in self.results], bool)
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+        rows = []
+        for r in self.results:
+            mean, low, high = (f"{v:,.0f}".replace("nan", "–") for v in (r.mean, *r.confidence_interval()))
+            rows.append([f"{1 / r.eta:,.5g}", mean, f"{low} to {high}", f"{r.censored:,}", f"{r.diverged:,}"])
+        return ["1/η", "mean steps", "95% interval", "unfinished", "diverged"], rows
+
+    def _notes(self) -> Sequence[str]:
+        notes = ["Interrupted: later step sizes were not run."] * any(r.interrupted for r in self.results)
+        if any(r.censored or r.diverged for r in self.results):
+            notes.append("A mean leaves out the unfinished and diverged runs, so it is biased where there are any.")
+        return notes
+
+
+def sweep(
+    oracle: Oracle,
+    start: Place,
+    *,
+    etas: ArrayLike,
+    delta: float,
+    runs: int = 500,
+    rng: Seed = None,
+    targets: Targets = None,
+    max_steps: int | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> Sweep:
+    """`hitting_times` at each step size in `etas`, with fresh noise for each.
+
+    Interrupting the kernel keeps the step sizes that were finished.
+    """
+    jobs, runs = sweep_jobs(oracle, start, etas, delta, targets), _inputs.count(runs, "runs", MAX_RUNS)
+    results: list[HittingTimes] = []
+    with crew(workers, executor) as team, progress_bar(runs * len(jobs)) as bar:
+        try:
+            for result in run_sweep(jobs, runs, rng, max_steps, team, lambda ended: bar.update(ended - bar.n)):
+                results.append(result)
+        except KeyboardInterrupt:
+            warn(f"Interrupted after {len(results)} of {len(jobs)} step sizes.")
+    for result in results:
+        if result._caveats():
+            warn(f"At 1/η = {1 / result.eta:,.4g}, {result!r}")
+    return Sweep(tuple(results))
+
+
+def sweep_jobs(oracle: Oracle, start: Place, etas: ArrayLike, delta: float, targets: Targets) -> list[Job]:
+    sizes = _inputs.array(etas, "etas")
+    if sizes.ndim != 1 or not 1 <= len(sizes) <= MAX_STEP_SIZES:
+        raise GCTutorError(f"etas must be a list of 1 to {MAX_STEP_SIZES} step sizes.")
+    job = Job.of(oracle, start, sizes.max(), delta, targets)
+    return [replace(job, eta=_inputs.positive(eta, "Each step size")) for eta in sizes]
+
+
+def run_sweep(
+    jobs: Sequence[Job], runs: int, rng: Seed, max_steps: int | None, team: Crew, progress: Progress
+) -> Iterator[HittingTimes]:
+    source = generator(rng)
+    ended = 0
+    for job in jobs:
+        result = simulate(job, new_streams(source, runs), max_steps, team, lambda more: progress(ended + more))  # noqa: B023
+        ended += runs
+        yield result
+        if result.interrupted:
+            return

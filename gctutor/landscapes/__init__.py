@@ -1,0 +1,12 @@
+"""Landscapes: formulas, derivatives, critical components and the gradient flow. Public here: the named examples."""
+
+from gctutor.landscapes.examples import (
+    chain_of_wells,
+    double_well,
+    himmelblau,
+    ring_valley,
+    styblinski_tang,
+    three_hump_camel,
+)
+
+__all__ = ["chain_of_wells", "double_well", "himmelblau", "ring_valley", "styblinski_tang", "three_hump_camel"]

@@ -1,0 +1,103 @@
+"""A formula's exact derivatives, and the check that it has them everywhere in a box."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+import numpy as np
+import sympy
+
+from gctutor._display import coordinates
+from gctutor._inputs import Array
+from gctutor.errors import FormulaError
+from gctutor.landscapes.names import coordinate_names, symbol
+from gctutor.landscapes.program import Program
+from gctutor.landscapes.sampling import spread
+
+
+class Calculus:
+    """Programs for an expression, its gradient and its Hessian. Parameter values are passed to them as data."""
+
+    def __init__(self, expression: sympy.Expr, dim: int, parameters: tuple[str, ...]) -> None:
+        self.expression = expression
+        self.coordinates = [symbol(name) for name in coordinate_names(dim)]
+        self.parameters = [symbol(name) for name in parameters]
+
+    def program(self, outputs: list[sympy.Expr]) -> Program:
+        return Program(outputs, self.coordinates, self.parameters)
+
+    @cached_property
+    def partials(self) -> list[sympy.Expr]:
+        return [sympy.powsimp(self.expression.diff(x)) for x in self.coordinates]
+
+    @cached_property
+    def value(self) -> Program:
+        return self.program([self.expression])
+
+    @cached_property
+    def gradient(self) -> Program:
+        return self.program(self.partials)
+
+    @cached_property
+    def hessian(self) -> Program:
+        axes = range(len(self.coordinates))
+        upper = {(i, j): sympy.powsimp(self.partials[i].diff(self.coordinates[j])) for i in axes for j in axes[i:]}
+        return self.program([upper[min(i, j), max(i, j)] for i in axes for j in axes])
+
+    @cached_property
+    def _hazards(self) -> list[tuple[Program, sympy.Expr, str]]:
+        """The subexpressions that must not vanish, each with what happens where it does."""
+        hazards = []
+        for part in sympy.preorder_traversal(self.expression):
+            if not part.has(*self.coordinates):
+                continue
+            if isinstance(part, sympy.log):
+                hazards.append((part.args[0], "a logarithm of zero"))
+            elif isinstance(part, sympy.tan):
+                hazards.append((sympy.cos(part.args[0]), "a pole"))
+            elif part.is_Pow and part.exp.is_negative:
+                hazards.append((part.base, "a pole (a division by zero)"))
+            elif part.is_Pow and part.exp.is_number and not part.exp.is_Integer and part.exp < 1:
+                hazards.append((part.base, "a kink (a root of zero)"))
+        return [(self.program([inner]), inner, what) for inner, what in dict.fromkeys(hazards)]
+
+    def require_smooth(self, box: Array, constants: Array) -> None:
+        """Raise unless the expression is finite and differentiable throughout the box."""
+        points = np.vstack([spread(box, 2048), box.T])
+        for program, inner, what in self._hazards:
+            place = find_zero(lambda x, program=program: program(x, constants)[..., 0], points, box)
+            if place is not None:
+                shown = str(inner).replace("**", "^")
+                raise FormulaError(
+                    f"The formula has {what} near {coordinates(place)}, where {shown} = 0. "
+                    "The theory needs a smooth f: change the formula or the box."
+                )
+        values = self.value(points, constants)[:, 0]
+        if not np.isfinite(values).all():
+            bad = np.argmin(np.isfinite(values))
+            what = "is not a number (NaN)" if np.isnan(values[bad]) else "overflows"
+            raise FormulaError(f"The formula {what} at {coordinates(points[bad])}. Change the formula or the box.")
+
+
+def find_zero(function: Callable[..., Array], points: Array, box: Array) -> Array | None:
+    """A place in the box where the function changes sign or touches zero, searched for from the given points."""
+    values = function(points)
+    points, values = points[np.isfinite(values)], values[np.isfinite(values)]
+    if len(values) == 0:
+        return None
+    best = points[np.argsort(np.abs(values))[:16]]
+    pattern = spread(np.tile([-1.0, 1.0], (len(box), 1)), 32 * len(box))  # its first point is the centre
+    reach, smallest = (box[:, 1] - box[:, 0]) / 8, []
+    for _ in range(90):
+        trials = np.clip(best[:, None] + reach * pattern, box[:, 0], box[:, 1])
+        sizes = np.nan_to_num(np.abs(function(trials)), nan=np.inf)
+        best, reach = trials[np.arange(len(best)), sizes.argmin(axis=1)], reach * 0.75
+        smallest.append(sizes.min())
+    # A small positive minimum levels off as the search closes in; a true zero keeps falling.
+    vanishes = smallest[-1] <= 1e-4 * smallest[-60] or values.min() <= 0 <= values.max()
+    return best[sizes.min(axis=1).argmin()] if vanishes else None
+
+
+@lru_cache(maxsize=128)
+def calculus(expression: sympy.Expr, dim: int, parameters: tuple[str, ...]) -> Calculus:
+    """Shared between landscapes, so that moving a slider or a well differentiates and compiles nothing."""
+    return Calculus(expression, dim, parameters)

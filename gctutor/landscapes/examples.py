@@ -1,0 +1,57 @@
+"""Named landscapes. Each is only a formula and a box; all else is computed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gctutor import _inputs
+from gctutor.errors import GCTutorError
+from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.names import MAX_DIM, coordinate_names
+
+
+def three_hump_camel() -> Landscape:
+    """The variant of the three-hump camel in Figure 1 of Azizian et al. (2025): three wells in a row."""
+    formula = "2x^6/13 + x^5/8 - 91x^4/64 - x^3/2 + 21x^2/8 + 5y^2/4 + xy"
+    return Landscape(formula, [(-3.2, 2.8), (-2.2, 2.2)], title="Three-hump camel")
+
+
+def styblinski_tang(dim: int = 2) -> Landscape:
+    """A tilted double well along each axis: 2^dim minima among 3^dim critical points."""
+    names = coordinate_names(_inputs.count(dim, "dim", MAX_DIM))
+    formula = " + ".join(f"({x}^4 - 16{x}^2 + 5{x})/2" for x in names)
+    return Landscape(formula, [(-5, 5)] * len(names), title="Styblinski–Tang")
+
+
+def himmelblau() -> Landscape:
+    """Four minima, all of them global."""
+    return Landscape("(x^2 + y - 11)^2 + (x + y^2 - 7)^2", [(-5, 5), (-5, 5)], title="Himmelblau")
+
+
+def double_well(dim: int = 1, *, tilt: float = 0.25) -> Landscape:
+    """Two wells near x = ±1, in one or two dimensions. A positive tilt makes the left one the deeper."""
+    dim = _inputs.count(dim, "dim", 2)
+    formula = "(x^2 - 1)^2 + a*x" + " + y^2" * (dim == 2)
+    return Landscape(formula, [(-1.8, 1.8), (-1.4, 1.4)][:dim], {"a": tilt}, title="Tilted double well")
+
+
+def ring_valley() -> Landscape:
+    """A whole circle of global minima round a central peak."""
+    return Landscape("(x^2 + y^2 - 1)^2", [(-1.6, 1.6), (-1.6, 1.6)], title="Ring valley")
+
+
+def chain_of_wells(depths: Sequence[float] = (3, 1, 2), *, dim: int = 1) -> Landscape:
+    """Wells at x = 0, 1, 2, ... where f = -depth exactly, with passes at f = 0 between them.
+
+    The depths are the parameters d1, d2, ... The formula is -cos(πx)² times a smooth staircase that takes each
+    depth in turn, plus a wall at either end.
+    """
+    values = _inputs.array(depths, "depths")
+    if values.ndim != 1 or not 2 <= len(values) <= 12:
+        raise GCTutorError("Give from 2 to 12 depths, as in (3, 1, 2).")
+    params = {f"d{i + 1}": _inputs.positive(depth, "Each depth") for i, depth in enumerate(values)}
+    dim, last = _inputs.count(dim, "dim", 2), len(values) - 1
+    steps = "".join(f" + (d{i + 2} - d{i + 1})*(1 + tanh(40(x - {i + 0.5})))/2" for i in range(last))
+    walls = f"log(1 + exp(-80(x + 0.4)))^2/40 + log(1 + exp(80(x - {last + 0.4})))^2/40"
+    formula = f"-cos(pi*x)^2*(d1{steps}) + {walls}" + " + 4y^2" * (dim == 2)
+    return Landscape(formula, np.array([(-0.55, last + 0.55), (-1, 1)])[:dim], params, title="Chain of wells")

@@ -1,0 +1,67 @@
+"""The landscape file: a small JSON object with a format name and a version."""
+
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+from gctutor.errors import GCTutorError
+
+FORMAT, VERSION = "gctutor-landscape", 1
+MAX_BYTES = 1_000_000
+
+_FIELDS = {"title": str, "formula": str, "box": list, "params": dict, "bumps": list}
+
+
+def write(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:
+    """Write beside the file and then rename, so that a failure leaves the old file whole."""
+    entries = {"format": FORMAT, "version": VERSION, **fields}
+    lines = [f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in entries.items()]
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        try:
+            with draft.open("x", encoding="utf-8") as file:
+                file.write("{\n" + ",\n".join(lines) + "\n}\n")
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except (OSError, UnicodeError) as error:
+        raise GCTutorError(f"Could not save {path}: {getattr(error, 'strerror', error)}.") from error
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise GCTutorError(f"Could not open {path}: {error.strerror}.") from error
+    if len(content) > MAX_BYTES:
+        raise GCTutorError(f"{path} is too large for a landscape file; the limit is {MAX_BYTES:,} bytes.")
+    try:
+        entries = json.loads(content)
+    except UnicodeDecodeError:
+        raise GCTutorError(f"{path} is not Unicode text. Save it again with the encoding UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise GCTutorError(f"{path} is cut short, damaged or not JSON: {error}.") from None
+    if not isinstance(entries, dict) or entries.pop("format", None) != FORMAT:
+        raise GCTutorError(f'{path} is not a landscape file: it lacks "format": "{FORMAT}".')
+    version = entries.pop("version", None)
+    if isinstance(version, int) and version > VERSION:
+        raise GCTutorError(f"{path} has format version {version}, from a newer gctutor. Upgrade to open it.")
+    if version != VERSION:
+        raise GCTutorError(f'{path} has no valid "version"; this gctutor writes {VERSION}.')
+    for name in ("formula", "box"):
+        if name not in entries:
+            raise GCTutorError(f'{path} has no "{name}".')
+    for name, value in entries.items():
+        if name not in _FIELDS:
+            raise GCTutorError(f"{path} has an unknown entry {name[:40]!r}. The entries are {', '.join(_FIELDS)}.")
+        if not isinstance(value, _FIELDS[name]):
+            raise GCTutorError(f'In {path}, "{name}" must be a {_FIELDS[name].__name__}.')
+    if not all(isinstance(b, dict) and set(b) == {"center", "height", "radius"} for b in entries.get("bumps", [])):
+        raise GCTutorError(f'In {path}, each bump must have just a "center", a "height" and a "radius".')
+    return entries

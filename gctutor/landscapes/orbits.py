@@ -1,0 +1,58 @@
+"""Traces the orbits that leave and enter each critical component."""
+
+from itertools import product
+
+import numpy as np
+
+from gctutor._inputs import Array, frozen
+from gctutor.landscapes.components import Orbit
+from gctutor.landscapes.flow import NOWHERE, Flow
+from gctutor.landscapes.sampling import directions
+
+
+def trace(flow: Flow) -> tuple[tuple[Orbit, ...], tuple[Array, ...], Array]:
+    """The connecting orbits, the separatrices, and the last points of descents that reached no known component."""
+    components, dim = flow.components, flow.landscape.dim
+    orbits: dict[tuple[int, ...], Orbit] = {}
+    separatrices, strays = [], []
+    for uphill in (False, True):
+        launches = [
+            (i, *pair) for i in range(len(components)) for pair in zip(*_launches(flow, i, uphill), strict=True)
+        ]
+        ends, paths = flow.paths(np.array([start for *_, start in launches]).reshape(-1, dim), uphill=uphill)
+        for number, ((i, origin, _), end, path) in enumerate(zip(launches, ends, paths, strict=True)):
+            points = frozen(np.vstack([origin, path]))
+            lone_saddle = components[i].kind == "saddle" and not components[i].degenerate and dim == 2
+            if uphill and lone_saddle:
+                separatrices.append(points)
+            if end == NOWHERE:
+                strays += [] if uphill else [points[-1]]
+                continue
+            upper, lower = (end, i) if uphill else (i, end)
+            if components[upper].value > components[lower].value:
+                # Both branches of a saddle are kept, even if they end alike. Elsewhere one orbit a pair is enough.
+                key = (upper, lower, number if lone_saddle and not uphill and (upper, lower, -1) in orbits else -1)
+                orbit = Orbit(components[upper].name, components[lower].name, points[::-1] if uphill else points)
+                orbits.setdefault(key, orbit)
+    return tuple(orbits.values()), tuple(separatrices), np.array(strays).reshape(-1, dim)
+
+
+def _launches(flow: Flow, index: int, uphill: bool) -> tuple[Array, Array]:
+    """Points of a component, and beside each a point from which to follow the flow away from it."""
+    component, landscape = flow.components[index], flow.landscape
+    dim, widths = landscape.dim, landscape._widths
+    if component.kind == "minimum" or (uphill and component.kind == "maximum"):
+        return np.empty((0, dim)), np.empty((0, dim))
+    if component.degenerate:
+        origins = component.points[:: len(component.points) // 24 + 1]
+        ways = directions(dim, 16 if len(origins) == 1 else 0)
+        starts = origins[:, None] + 3 * flow.capture_radius(index) * ways * widths
+        return origins.repeat(len(ways), axis=0), starts.reshape(-1, dim)
+    curvatures, axes = np.linalg.eigh(landscape.hessian(component.point))
+    leaving = axes[:, curvatures > 0 if uphill else curvatures < 0].T
+    ways = directions(len(leaving), 0 if uphill else 8)
+    if not uphill and len(leaving) > 1:  # one launch into each orthant
+        ways = np.vstack([ways, list(product((1.0, -1.0), repeat=len(leaving)))])
+    ways = ways @ leaving
+    ways *= 2e-3 * flow.room[index] / np.linalg.norm(ways / widths, axis=1, keepdims=True)
+    return np.tile(component.point, (len(ways), 1)), component.point + ways

@@ -1,0 +1,1 @@
+"""Noise models: how the stochastic gradient G = ∇f + Z is drawn, and what its rare values cost."""

@@ -1,0 +1,95 @@
+"""The public plots. Each takes ``ax=None`` and returns the axes."""
+
+from collections.abc import Mapping
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from gctutor.experiments.runs import HittingTimes
+from gctutor.experiments.sweeps import Sweep
+from gctutor.experiments.trajectories import Trajectory
+from gctutor.landscapes.landscape import Landscape
+from gctutor.plots import graphs, terrain, times
+from gctutor.plots.render import draw
+from gctutor.plots.scene import INK, SERIES, Dots, Line, Scene, span, xy
+from gctutor.theory.graph import Node
+from gctutor.theory.transitions import LandscapeGraph
+
+
+def landscape(
+    landscape: Landscape, *, basins: bool = False, flow: bool = False, title: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A 1-D or 2-D landscape with its critical components. Darker is lower.
+
+    `basins` tints the basins and draws their borders and the connecting orbits; `flow` draws gradient-flow lines.
+    """
+    scene = terrain.terrain(landscape, basins=basins)
+    if flow:
+        scene.add(*terrain.flow_marks(landscape))
+    if basins:
+        scene.add(*terrain.border_marks(landscape, legend=True), *terrain.orbit_marks(landscape))
+    scene.legend = "below"
+    return titled(scene.add(*terrain.critical_marks(landscape, legend=True)), title, ax)
+
+
+def trajectory(landscape: Landscape, run: Trajectory, *, title: str | None = None, ax: Axes | None = None) -> Axes:
+    """A run of SGD over its landscape, coloured by time."""
+    scene = terrain.terrain(landscape).add(*terrain.run_marks(landscape, run), *terrain.critical_marks(landscape))
+    scene.add(Dots(terrain.on_terrain(landscape, run.points[0]), INK, "square", 4, label="start"))
+    scene.legend = "below"
+    return titled(scene, title, ax)
+
+
+def trace(landscape: Landscape, run: Trajectory, *, title: str | None = None, ax: Axes | None = None) -> Axes:
+    """A run's first coordinate against the step number, with a line at each minimum."""
+    return titled(terrain.trace(landscape, run), title, ax)
+
+
+def transition_graph(
+    graph: LandscapeGraph, start: Node | None = None, *, title: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A landscape's graph with each node at its value of f, and the barrier that sets the exponent from `start`."""
+    return titled(graphs.by_height(graph, start), title, ax)
+
+
+def hitting_times(runs: HittingTimes, *, title: str | None = None, ax: Axes | None = None) -> Axes:
+    """A histogram of hitting times on a logarithmic axis."""
+    scene = times.histogram(runs)
+    return titled(scene, "\n".join(filter(None, [title, scene.title])), ax)
+
+
+def sweep(sweep: Sweep, exponent: float | None = None, *, title: str | None = None, ax: Axes | None = None) -> Axes:
+    """Hitting times against 1/η, with the best line and the best line of slope `exponent`."""
+    return titled(times.sweep_scene(sweep, exponent), title, ax)
+
+
+def curves(
+    x: ArrayLike,
+    lines: Mapping[str, ArrayLike] | None = None,
+    *,
+    dots: Mapping[str, ArrayLike] | None = None,
+    xlabel: str = "",
+    ylabel: str = "",
+    log: str = "",
+    title: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Labelled lines and dots over shared values of x. The first line and first dots share a colour, and so on.
+
+    `log` names the logarithmic axes: "x", "y" or "xy".
+    """
+    lines, dots = lines or {}, dots or {}
+    limits = span(x, margin=0.03, log="x" in log), span(*lines.values(), *dots.values(), log="y" in log)
+    scene = Scene(*limits, xlabel, ylabel, xlog="x" in log, ylog="y" in log, legend="best")
+    for number, ((label, y), color) in enumerate(zip(lines.items(), cycle(SERIES))):
+        scene.add(Line(xy(x, np.asarray(y, float)), color, 2.2, dashed=number % 2 == 1, label=label))
+    for (label, y), color, marker in zip(dots.items(), cycle(SERIES), cycle(["circle", "diamond", "square"])):
+        scene.add(Dots(xy(x, np.asarray(y, float)), color, marker, 4.5, label=label))
+    return titled(scene, title, ax)
+
+
+def titled(scene: Scene, title: str | None, ax: Axes | None) -> Axes:
+    scene.title = scene.title if title is None else title
+    return draw(scene, ax)

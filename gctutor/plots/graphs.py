@@ -1,0 +1,43 @@
+"""The scene of a landscape's transition graph, with each node at the height of f."""
+
+import numpy as np
+
+from gctutor.plots.scene import INK, MUTED, PINK, Dots, Line, Scene, Text, joined, span, xy
+from gctutor.plots.terrain import LOOKS, MOST_LABELS
+from gctutor.theory.graph import Node
+from gctutor.theory.transitions import LandscapeGraph
+
+
+def by_height(graph: LandscapeGraph, start: Node | None = None, *, costs: bool = True) -> Scene:
+    """Nodes in the order of their names. With a start, the barrier that sets its exponent is marked."""
+    components = graph.oracle.landscape.critical_components
+    places = xy(np.arange(len(components)), [c.value for c in components])
+    scene = Scene((-0.7, len(places) - 0.3), span(places[:, 1], margin=0.2), ylabel="f", xticks=False)
+    few = len(places) <= MOST_LABELS
+
+    below = graph._costs.flows_to & ~np.eye(len(places), dtype=bool)
+    edges = [(i, j) for i, j in graph._costs.orbits if not (below[i] & below[:, j]).any()]  # no chain implies them
+    scene.add(Line(joined([places[[i, j]] for i, j in edges]), MUTED, 1.5 if few else 0.5))
+    if costs and len(edges) <= 8:
+        for upper, lower in edges:
+            text = f"{graph.cost(components[lower], components[upper]):.3g}"
+            side = 1 if places[upper, 0] > places[lower, 0] else -1
+            middle, anchor = (places[upper] + places[lower]) / 2, "start" if side > 0 else "end"
+            scene.add(Text(middle, text, INK, (2 * side, -9), anchor))
+    if start is not None and np.isfinite(graph.energy(start)) and (bottleneck := graph.bottleneck(start)):
+        trap, summit = places[graph._index(bottleneck.trap)], places[graph._index(bottleneck.summit)]
+        corner = (trap[0], summit[1])
+        scene.add(Line([summit, corner], PINK, 1.4, dashed=True), Line([trap, corner], PINK, 3, arrow=1))
+        side = 1 if trap[0] > summit[0] else -1
+        rise = f"barrier {summit[1] - trap[1]:.3g}"
+        scene.add(Text((trap + corner) / 2, rise, offset=(-7 * side, -4), anchor="end" if side > 0 else "start"))
+
+    kinds = np.array(["global minimum" if c.name in graph.targets else c.kind for c in components])
+    for kind, (marker, color) in LOOKS.items():
+        scene.add(Dots(places[kinds == kind], color, marker, 6 if few else 2.5))
+    for component, place in zip(components, places, strict=True):
+        is_start = start is not None and graph._index(start) == graph._index(component)
+        if is_start or len(places) <= 20:
+            offset = (0, -15 if component.kind == "minimum" else 14)
+            scene.add(Text(place, component.name + " (start)" * is_start, INK, offset))
+    return scene

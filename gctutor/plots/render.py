@@ -1,0 +1,128 @@
+"""Draws scenes with matplotlib."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+
+from gctutor.plots.scene import INK, MUTED, PAPER, Area, Dots, Field, Handle, Line, Mark, Scene, Text, arrowhead
+
+_THEME = {INK: "#1a1a1a", MUTED: "#707070", PAPER: "#ffffff"}
+_MARKERS = {
+    "circle": ("o", 1),
+    "diamond": ("D", 0.85),
+    "triangle": ("^", 1.15),
+    "square": ("s", 0.9),
+    "star": ("*", 1.6),
+}
+_ANCHORS = {"start": "left", "middle": "center", "end": "right"}
+_POINT = 0.75  # of a pixel
+
+
+def panels(count: int = 2, *, height: float = 3.8) -> list[Axes]:
+    """A new figure with `count` axes side by side, to pass as `ax`."""
+    import matplotlib.pyplot as plt  # chooses a backend, which widgets have no need of
+
+    size = (6.8, 4.4) if count == 1 else (min(5.2 * count, 11.5), height)
+    return list(plt.subplots(1, count, figsize=size, layout="constrained", squeeze=False)[1][0])
+
+
+def draw(scene: Scene, ax: Axes | None = None) -> Axes:
+    ax = panels(1)[0] if ax is None else ax
+    for order, mark in enumerate(scene.marks):
+        _draw_mark(ax, scene, mark, 2 + order / len(scene.marks))
+    ax.set(xscale="log" if scene.xlog else "linear", yscale="log" if scene.ylog else "linear")
+    ax.set(xlim=scene.xlim, ylim=scene.ylim, aspect="equal" if scene.equal else "auto")
+    ax.set_xlabel(scene.xlabel, parse_math=False)
+    ax.set_ylabel(scene.ylabel, parse_math=False)
+    ax.set_title(scene.title, parse_math=False, fontsize=11)
+    ax.spines[["top", "right"]].set_visible(False)
+    for shown, axis, spine in [(scene.xticks, ax.xaxis, "bottom"), (scene.yticks, ax.yaxis, "left")]:
+        if not shown:
+            axis.set_ticks([])
+            ax.spines[spine].set_visible(False)
+    if labels := ax.get_legend_handles_labels()[1]:
+        place: dict[str, Any] = {"loc": scene.legend, "framealpha": 0.85, "edgecolor": "none"}
+        if scene.legend == "below":
+            columns = min(len(labels), 3 if len(ax.figure.axes) > 1 else 4)
+            place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "ncols": columns, "frameon": False}
+        for text in ax.legend(fontsize=9, columnspacing=1, handlelength=1.6, **place).get_texts():
+            text.set_parse_math(False)
+    ax._ipython_display_ = _no_text  # type: ignore[attr-defined]
+    return ax
+
+
+def _no_text() -> None:
+    """Keeps "<Axes: ...>" from showing above the picture. A semicolon would too, but nbval does not honour it."""
+
+
+def still(scenes: Sequence[Scene]) -> bytes:
+    """The scenes side by side as a PNG, made without pyplot."""
+    figure = Figure(figsize=(min(5.6 * len(scenes), 12), 4), dpi=90, layout="constrained")
+    for scene, ax in zip(scenes, figure.subplots(1, len(scenes), squeeze=False)[0], strict=True):
+        draw(scene, ax)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    return picture.getvalue()
+
+
+def _draw_mark(ax: Axes, scene: Scene, mark: Mark, zorder: float) -> None:
+    if isinstance(mark, Field):
+        return _draw_field(ax, scene, mark)
+    if isinstance(mark, Handle):
+        dot = Dots([np.asarray(mark.point)], mark.color, mark.marker, mark.size, hollow=bool(mark.text))
+        _draw_mark(ax, scene, dot, zorder)
+        return _draw_mark(ax, scene, Text(mark.point, mark.text), zorder)
+    style: dict[str, Any] = {"color": _THEME.get(mark.color, mark.color), "zorder": zorder}
+    if isinstance(mark, Text):
+        x, y = np.asarray(mark.point, float)
+        halo = [patheffects.withStroke(linewidth=2.5, foreground="white", alpha=0.85)]
+        offset = (mark.offset[0] * _POINT, mark.offset[1] * _POINT)
+        style |= {"ha": _ANCHORS[mark.anchor], "va": "center", "fontsize": 9.5, "path_effects": halo}
+        ax.annotate(mark.text, (x, y), offset, textcoords="offset points", parse_math=False, **style)
+        return None
+    x, y = np.asarray(mark.points, float).reshape(-1, 2).T
+    style |= {"alpha": mark.alpha, "label": mark.label or None}
+    if isinstance(mark, Area):
+        ax.fill(x, y, linewidth=0, **style)
+    elif isinstance(mark, Dots):
+        marker, scale = _MARKERS[mark.marker]
+        rim: dict[str, Any] = (
+            {"mfc": "white", "mew": 1.4} if mark.hollow else {"mec": "white", "mew": 0.7 * (mark.size > 3)}
+        )
+        ax.plot(x, y, marker, markersize=2 * mark.size * scale * _POINT, **style | rim)
+    else:
+        _draw_line(ax, mark, style)
+    return None
+
+
+def _draw_line(ax: Axes, line: Line, style: dict[str, Any]) -> None:
+    x, y = np.asarray(line.points, float).reshape(-1, 2).T
+    ax.plot(x, y, linestyle="--" if line.dashed else "-", linewidth=line.width * _POINT, **style)
+    if (head := arrowhead(line)) is not None:
+        look = {"color": style["color"], "alpha": line.alpha, "mutation_scale": 9 + 2.5 * line.width, "lw": 0}
+        look |= {"arrowstyle": "-|>", "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", tuple(head[1]), tuple(head[0]), arrowprops=look, zorder=style["zorder"])
+
+
+def _draw_field(ax: Axes, scene: Scene, field: Field) -> None:
+    from scipy.ndimage import map_coordinates
+
+    where = np.mgrid[0:1:480j, 0:1:360j]
+
+    def resampled(values: np.ndarray, order: int) -> np.ndarray:
+        return map_coordinates(values, where * (np.array(values.shape) - 1)[:, None, None], order=order, mode="nearest")
+
+    tints = np.zeros(where.shape[1:], int) if field.tints is None else resampled(field.tints, 0)
+    image = to_rgba_array(list(field.palette))[tints]
+    image[..., 3] = 0.06 + 0.6 * np.clip(1 - np.floor(resampled(field.bands, 1)) / field.count, 0, 1) ** 1.5
+    ax.imshow(image.swapaxes(0, 1), origin="lower", extent=(*scene.xlim, *scene.ylim), interpolation="nearest")
+    x, y = (np.linspace(*limits, n) for limits, n in zip((scene.xlim, scene.ylim), field.bands.shape, strict=True))
+    levels = np.arange(np.ceil(field.bands.min()), field.bands.max())
+    if len(levels):
+        ax.contour(x, y, field.bands.T, levels, colors="#333333", linewidths=0.4, alpha=0.35, linestyles="solid")

@@ -1,0 +1,152 @@
+"""A picture as plain data, so that matplotlib and the widgets' canvas draw the very same thing.
+
+Sizes and offsets are in pixels. All text is literal.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gctutor._inputs import Array, Indices
+
+# Okabe and Ito's colour-blind-safe palette. "ink", "muted" and "paper" follow the theme.
+BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#56B4E9",
+    "#CC79A7",
+    "#F0E442",
+)
+INK, MUTED, PAPER = "ink", "muted", "paper"
+SERIES = (BLUE, RED, GREEN, PINK, ORANGE, SKY)
+
+
+@dataclass
+class Line:
+    points: ArrayLike  # a row of NaN lifts the pen
+    color: str = INK
+    width: float = 1.8
+    dashed: bool = False
+    alpha: float = 1.0
+    label: str = ""
+    arrow: float | None = None  # where to put an arrowhead, as a fraction of the length
+
+
+@dataclass
+class Area:
+    points: ArrayLike
+    color: str = BLUE
+    alpha: float = 0.25
+    label: str = ""
+
+
+@dataclass
+class Dots:
+    points: ArrayLike
+    color: str = INK
+    marker: str = "circle"  # or "diamond", "triangle", "square", "star"
+    size: float = 5.0  # the radius
+    alpha: float = 1.0
+    label: str = ""
+    hollow: bool = False
+
+
+@dataclass
+class Text:
+    point: ArrayLike
+    text: str
+    color: str = INK
+    offset: tuple[float, float] = (0, 0)  # to the right and upwards
+    anchor: str = "middle"  # or "start", "end"
+
+
+@dataclass
+class Field:
+    """Shaded contours over the whole picture: a line at each whole number, and darker shades at lower ones."""
+
+    bands: Array  # (nx, ny)
+    count: int  # the shade fades out between 0 and this band
+    tints: Indices | None = None  # on a grid of its own: for each point, an index into `palette`
+    palette: tuple[str, ...] = (SKY,)
+
+
+@dataclass
+class Handle:
+    """Something to drag or press, with the pointer or the keyboard."""
+
+    id: str
+    point: ArrayLike
+    title: str  # the tooltip, and what a screen reader says
+    color: str = ORANGE
+    marker: str = "circle"
+    size: float = 7.0
+    selected: bool = False
+    draggable: bool = True
+    text: str = ""
+
+
+Mark = Line | Area | Dots | Text | Field | Handle
+
+
+@dataclass
+class Scene:
+    xlim: tuple[float, float] = (0, 1)
+    ylim: tuple[float, float] = (0, 1)
+    xlabel: str = ""
+    ylabel: str = ""
+    title: str = ""
+    marks: list[Mark] = field(default_factory=list)
+    xlog: bool = False
+    ylog: bool = False
+    equal: bool = False
+    xticks: bool = True
+    yticks: bool = True
+    legend: str = "upper left"  # a corner, or "below"
+
+    def add(self, *marks: Mark) -> "Scene":
+        self.marks += marks
+        return self
+
+
+def notice(text: str) -> Scene:
+    """An empty picture that says why it is empty."""
+    return Scene(marks=[Text((0.5, 0.5), text, MUTED)], xticks=False, yticks=False)
+
+
+def xy(x: ArrayLike, y: ArrayLike) -> Array:
+    return np.stack(np.broadcast_arrays(np.atleast_1d(np.asarray(x, float)), np.asarray(y, float)), axis=-1)
+
+
+def joined(lines: "list[Array] | tuple[Array, ...] | Array") -> Array:
+    """Many polylines as one, with the pen lifted between them."""
+    gap = np.full((1, 2), np.nan)
+    return np.vstack([gap, *(part for line in lines for part in (line, gap))])
+
+
+def circle(center: ArrayLike, radius: float) -> Array:
+    angles = np.linspace(0, 2 * np.pi, 73)
+    return np.asarray(center) + radius * xy(np.cos(angles), np.sin(angles))
+
+
+def span(*values: ArrayLike, margin: float = 0.06, log: bool = False) -> tuple[float, float]:
+    """Limits that hold all the finite values, with a margin."""
+    data = np.concatenate([np.ravel(np.asarray(v, float)) for v in values])
+    data = data[np.isfinite(data) & ((data > 0) | (not log))]
+    data = (np.log(data) if log else data) if len(data) else np.array([0.0, 1.0])
+    pad = margin * np.ptp(data) or 0.1 * abs(data[0]) or 1.0
+    limits = np.array([data.min() - pad, data.max() + pad])
+    low, high = np.exp(np.clip(limits, -690, 690)) if log else limits
+    return float(low), float(high)
+
+
+def arrowhead(line: Line) -> Array | None:
+    """Two close points of a line, between which its arrowhead lies."""
+    points = np.asarray(line.points, float)
+    if line.arrow is None or len(points) < 2:
+        return None
+    lengths = np.r_[0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
+    at = lengths[-1] * np.array([line.arrow - 0.01, line.arrow])
+    return xy(np.interp(at, lengths, points[:, 0]), np.interp(at, lengths, points[:, 1])) if lengths[-1] else None

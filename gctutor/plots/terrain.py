@@ -1,0 +1,165 @@
+"""Scenes of a landscape, and of paths across it."""
+
+from itertools import pairwise
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from gctutor._inputs import Array
+from gctutor.errors import GCTutorError
+from gctutor.experiments.trajectories import Trajectory
+from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.sampling import grid
+from gctutor.plots.scene import (
+    BLUE,
+    GREEN,
+    INK,
+    MUTED,
+    ORANGE,
+    PINK,
+    RED,
+    SKY,
+    YELLOW,
+    Area,
+    Dots,
+    Field,
+    Line,
+    Mark,
+    Scene,
+    Text,
+    joined,
+    span,
+    xy,
+)
+
+MOST_LABELS = 30
+_BANDS = 20
+_TINTS = ("#999999", GREEN, SKY, ORANGE, PINK, YELLOW, BLUE)  # no basin, a global minimum's, and the others in turn
+LOOKS = {  # the marker and colour of each kind of component
+    "global minimum": ("star", GREEN),
+    "minimum": ("circle", BLUE),
+    "saddle": ("diamond", RED),
+    "maximum": ("triangle", MUTED),
+}
+
+
+def terrain(landscape: Landscape, *, basins: bool = False, like: Landscape | None = None) -> Scene:
+    """The graph of a 1-D landscape or the contours of a 2-D one, on the scale that `like` would have."""
+    if landscape.dim > 2:
+        raise GCTutorError(f"Only landscapes of 1 or 2 dimensions can be drawn; this one has {landscape.dim}.")
+    like = like or landscape
+    return _profile(landscape, like, basins) if landscape.dim == 1 else _contours(landscape, like, basins)
+
+
+def _profile(landscape: Landscape, like: Landscape, basins: bool) -> Scene:
+    x = grid(landscape.box, (601,))
+    values, reference = landscape(x), like(x)
+    peaks = reference[1:-1][(reference[1:-1] > reference[:-2]) & (reference[1:-1] > reference[2:])]
+    top = max(np.quantile(reference, 0.75), 1.5 * peaks.max() - reference.min() / 2 if len(peaks) else -np.inf)
+    scene = Scene(tuple(landscape.box[0]), span(reference.min(), top, margin=0.15), "x", "f(x)", landscape.title)
+    if basins:
+        tints = _tint_indices(landscape)[landscape._survey.flow.ends(x, 1e-4)]
+        for piece in np.split(np.arange(len(x)), np.flatnonzero(np.diff(tints)) + 1):
+            piece = np.r_[piece, min(piece[-1] + 1, len(x) - 1)]
+            outline = np.vstack(
+                [xy(x[piece, 0], values[piece]), xy(x[piece[[-1, 0]], 0], 2 * scene.ylim[0] - scene.ylim[1])]
+            )
+            scene.add(Area(outline, _TINTS[tints[piece[0]]]))
+    return scene.add(Line(xy(x[:, 0], values), INK, 2))
+
+
+def _contours(landscape: Landscape, like: Landscape, basins: bool) -> Scene:
+    points = grid(landscape.box, (161, 121))
+    # Contours are evenly spaced among the wells and spread out on the steep walls, which would else take them all.
+    lowest, low, middle, highest = np.quantile(like(points[::2, ::2]), [0, 0.12, 0.5, 1])
+    scale = (middle - lowest) / 3 or (highest - lowest) / 3 or 1.0
+    bottom, top = np.arcsinh((np.array([lowest, highest]) - low) / scale)
+    heights = np.arcsinh((np.nan_to_num(landscape(points)) - low) / scale)
+    field = Field(np.clip(0.3 + _BANDS * (heights - bottom) / ((top - bottom) or 1), -40, 60), _BANDS)
+    if basins:
+        field.tints, field.palette = _tint_indices(landscape)[landscape._survey.basin_map], _TINTS
+    return plane(landscape).add(field)
+
+
+def plane(landscape: Landscape) -> Scene:
+    """Empty axes over a 2-D box."""
+    square = 0.4 < landscape._widths[0] / landscape._widths[1] < 2.5
+    return Scene(tuple(landscape.box[0]), tuple(landscape.box[1]), "x", "y", landscape.title, equal=bool(square))
+
+
+def _tint_indices(landscape: Landscape) -> np.ndarray:
+    """A tint for each component's basin, and a last one for points that flow to no component."""
+    components = landscape._survey.components
+    is_global = np.array([c in landscape._survey.global_minima for c in components], bool)
+    spurious = np.array([c.kind == "minimum" for c in components], bool) & ~is_global
+    return np.r_[np.where(spurious, 2 + (np.cumsum(spurious) - 1) % (len(_TINTS) - 2), is_global), 0].astype(int)
+
+
+def on_terrain(landscape: Landscape, points: Array) -> Array:
+    """Where points lie in the picture: in one dimension, on the curve."""
+    points = np.asarray(points, float).reshape(-1, landscape.dim)
+    return xy(points[:, 0], landscape(points)) if landscape.dim == 1 else points
+
+
+def critical_marks(landscape: Landscape, *, legend: bool = False) -> list[Mark]:
+    components, marks = landscape.critical_components, []
+    kinds = ["global minimum" if c in landscape.global_minima else c.kind for c in components]
+    size = 5.5 if len(components) <= MOST_LABELS else 3
+    for kind, (marker, color) in LOOKS.items():
+        members = [c for c, its_kind in zip(components, kinds, strict=True) if its_kind == kind]
+        marks += [Dots(on_terrain(landscape, c.points), color, size=1.5) for c in members if len(c.points) > 1]
+        if members:
+            places = on_terrain(landscape, np.array([c.point for c in members]))
+            marks.append(Dots(places, color, marker, size, label=kind * legend))
+    labelled = components if len(components) <= MOST_LABELS else ()
+    return [*marks, *(Text(on_terrain(landscape, c.point)[0], c.name, offset=(0, 15)) for c in labelled)]
+
+
+def border_marks(landscape: Landscape, *, legend: bool = False) -> list[Mark]:
+    if not landscape.separatrices:
+        return []
+    return [Line(joined(landscape.separatrices), RED, 1.4, dashed=True, label="border of basins" * legend)]
+
+
+def orbit_marks(landscape: Landscape) -> list[Mark]:
+    orbits = [o for o in landscape.orbits if landscape[o.upper].kind == "saddle" and landscape.dim == 2]
+    return [Line(o.points, BLUE, 2, arrow=0.6, label="connecting orbit" * (o is orbits[0])) for o in orbits]
+
+
+def flow_marks(landscape: Landscape) -> list[Mark]:
+    if landscape.dim == 1:
+        return []
+    rim = grid(landscape.box, (10, 6))
+    starts = np.vstack([rim[1:-1, 0], rim[1:-1, -1], rim[0, 1:-1], rim[-1, 1:-1]])
+    return [Line(path, INK, 0.9, alpha=0.65, arrow=0.4) for path in landscape._survey.flow.paths(starts)[1]]
+
+
+def run_marks(landscape: Landscape, run: Trajectory, most: int = 20_000, *, legend: bool = True) -> list[Mark]:
+    """A trajectory, coloured from yellow (early) to purple (late)."""
+    kept = np.unique(np.linspace(0, len(run.points) - 1, most).round().astype(int))
+    points = on_terrain(landscape, run.points[kept])
+    marks: list[Mark] = []
+    cuts = np.unique(np.linspace(0, len(points) - 1, 25).round().astype(int))
+    for number, (first, last) in enumerate(pairwise(cuts)):
+        color = to_hex(colormaps["plasma"](0.88 - 0.75 * number / max(len(cuts) - 2, 1)))
+        label = ("early steps" if first == 0 else "late steps" if last == cuts[-1] else "") * legend
+        piece = points[first : last + 1]
+        if landscape.dim == 1:
+            marks.append(Dots(piece[:: len(piece) // 60 + 1], color, size=2.5, alpha=0.7, label=label))
+        else:
+            marks.append(Line(piece, color, 0.8, alpha=0.8, label=label))
+    return marks
+
+
+def trace(landscape: Landscape, run: Trajectory) -> Scene:
+    """The first coordinate against the step number, with a line at each minimum."""
+    kept = np.unique(np.linspace(0, len(run.points) - 1, 6000).round().astype(int))
+    end = float(run.steps[-1])
+    scene = Scene((0, 1.08 * end), tuple(landscape.box[0]), "step n", "x" if landscape.dim < 4 else "x1")
+    scene.add(Line(xy(run.steps[kept], run.points[kept, 0]), BLUE, 0.8))
+    for minimum in [c for c in landscape.critical_components if c.kind == "minimum"][:12]:
+        color = GREEN if minimum in landscape.global_minima else MUTED
+        scene.add(Line(xy([0, end], minimum.point[0]), color, 1.2, dashed=True))
+        scene.add(Text((end, minimum.point[0]), minimum.name, offset=(8, 0), anchor="start"))
+    return scene

@@ -1,0 +1,77 @@
+"""Scenes of hitting times."""
+
+import numpy as np
+
+from gctutor.errors import collected_warnings
+from gctutor.experiments.runs import HittingTimes
+from gctutor.experiments.sweeps import Sweep
+from gctutor.landscapes.sampling import spread
+from gctutor.plots.scene import BLUE, INK, MUTED, ORANGE, RED, SKY, Area, Dots, Line, Scene, Text, joined, span, xy
+
+
+def sweep_scene(sweep: Sweep, exponent: float | None = None, *, compact: bool = False) -> Scene:
+    """Every run, the quartiles and the mean at each step size, with the fitted lines."""
+    x = 1 / sweep.etas
+    width = 0.22 * (np.diff(np.unique(x)).min() if len(set(x)) > 1 else 0.1 * x[0])
+    low, high = span(*(r._taken for r in sweep.results), margin=0.04, log=True)
+    scene = Scene(span(x - 2 * width, x + 2 * width, margin=0.01), (low, high), "1/η", "steps to arrive", ylog=True)
+    scene.ylim = (low, high * (high / low) ** (0.45 if compact else 0.15))
+    for center, result in zip(x, sweep.results, strict=True):
+        _add_runs(scene, result, center, width, 120 if compact else 500)
+    intervals = [xy(center, r.confidence_interval()) for center, r in zip(x, sweep.results, strict=True)]
+
+    if len(set(x[sweep._usable])) > 1:
+        with collected_warnings():  # the picture itself marks the step sizes that the fits leave out
+            scene.add(*_fits(sweep, exponent, compact))
+    label = "mean" if compact else "mean, with its 95% interval"
+    scene.add(Line(joined(intervals), INK, 1.5), Dots(xy(x, sweep.means)[sweep._usable], INK, size=3.5, label=label))
+    if not sweep._usable.all():
+        scene.add(Dots(xy(x, sweep.means)[~sweep._usable], INK, size=3.5, hollow=True, label="biased mean, not fitted"))
+    return scene
+
+
+def _fits(sweep: Sweep, exponent: float | None, compact: bool) -> list[Line]:
+    """The paper's two lines or, in a compact picture, the theory's curve with its factor 1/η."""
+    x, lines = np.linspace(1 / sweep.etas.max(), 1 / sweep.etas.min(), 30), []
+    fits = [] if compact else [(sweep.fit(), "data", BLUE)]
+    if exponent is not None and np.isfinite(exponent):
+        fits.append((sweep.fit(exponent, flow_time=compact), "theory", RED))
+    for fit, name, color in fits:
+        heights = np.exp(np.clip(fit.intercept + fit.slope * x, -600, 600)) * x**fit.flow_time
+        label = f"{name}: slope {fit.slope:.3g}, R² = {fit.r_squared:.3f}"
+        label = "theory: (C/η) exp(E/η), C fitted" if compact else label
+        lines.append(Line(xy(x, heights), color, 2.2, dashed=name == "data", label=label))
+    return lines
+
+
+def _add_runs(scene: Scene, result: HittingTimes, center: float, width: float, most: int) -> None:
+    times = result._arrivals[:most]
+    jitter = spread(np.array([[-width, width]]), len(times))[:, 0]
+    scene.add(Dots(xy(center + jitter, times), SKY, size=1.3, alpha=0.5))
+    if len(times) and not result.censored:
+        lower, median, upper = np.quantile(result._arrivals, [0.25, 0.5, 0.75])
+        box = xy(center + width * np.array([-1, 1, 1, -1, -1]), [lower, lower, upper, upper, lower])
+        scene.add(Line(joined([box, xy([center - width, center + width], median)]), MUTED, 1))
+    lost = [(result.censored, "unfinished", "triangle", ORANGE), (result.diverged, "diverged", "diamond", RED)]
+    for (number, name, marker, color), runs in zip(lost, (~result._blown, result._blown), strict=True):
+        if number:
+            place = (center, float(np.median(result._taken[np.isinf(result.times) & runs])))
+            named = any(getattr(mark, "label", "") == name for mark in scene.marks)
+            scene.add(
+                Dots([place], color, marker, label="" if named else name), Text(place, f"{number:,}", offset=(0, 13))
+            )
+
+
+def histogram(runs: HittingTimes) -> Scene:
+    """The hitting times on a logarithmic axis, with their median and mean."""
+    limits = span(np.maximum(runs._taken, 1), margin=0.03, log=True)
+    counts, edges = np.histogram(runs._arrivals, np.geomspace(*limits, 37))
+    top = 1.25 * max(counts.max(), 1)
+    scene = Scene(limits, (0, top), "steps to arrive", "number of runs", xlog=True)
+    scene.add(Area(xy(edges.repeat(2), np.r_[0, counts.repeat(2), 0]), SKY, 0.8))
+    if len(runs._arrivals):
+        for name, value, color in [("median", np.median(runs._arrivals), INK), ("mean", runs.mean, RED)]:
+            scene.add(Line(xy(value, [0, top]), color, dashed=name == "median", label=f"{name} {value:,.0f}"))
+    if runs.censored or runs.diverged:
+        scene.title = f"Not shown: {runs.censored:,} unfinished and {runs.diverged:,} diverged runs"
+    return scene

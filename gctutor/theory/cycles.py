@@ -1,0 +1,155 @@
+"""Cheapest forests and prunings of a cost matrix, through Edmonds' hierarchy of cycles, in O(n²).
+
+Each non-target node takes its cheapest edge. Where those edges close a cycle, its nodes merge into one set,
+which takes the edge out that adds least to the cost; and so on. Call that least addition the set's *price*,
+and a node's *depth* the sum of the prices of the sets that hold it. Then E(Q) is the sum of all prices.
+
+Subtracting from each edge the prices of the sets that it leaves gives a *reduced* cost, never negative.
+A pruning that ends at j need not leave the sets that hold j, so it saves j's depth; but it has to lead from p
+to j, which adds the reduced cost of that path. Hence
+
+    E(Q|p) = max over j of [depth(j) − reduced distance from p to j],
+
+which one pass of Dijkstra's algorithm finds for every p.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from gctutor._inputs import Array, Indices, Mask
+
+Edge = tuple[int, int]
+
+
+@dataclass(eq=False)
+class _Set:
+    members: Indices
+    offers: Array  # for each node outside, the least added cost of an edge to it
+    sources: Indices  # and the member from which that edge starts
+    children: list["_Set"] = field(default_factory=list)
+    exit: Edge | None = None
+
+
+class Cycles:
+    def __init__(self, costs: Array, is_target: Mask) -> None:
+        self.size, self.is_target = len(costs), is_target
+        self.depth = np.zeros(self.size)
+        self._reduced = np.where(is_target[:, None] | np.eye(self.size, dtype=bool), np.inf, costs)
+        self._top = {
+            i: _Set(np.array([i]), self._reduced[i].copy(), np.full(self.size, i))
+            for i in np.flatnonzero(~is_target).tolist()
+        }
+        self.chosen: list[Edge] = []
+        self._contract()
+        self._tops = list(dict.fromkeys(self._top.values()))
+        self._charge(self._tops, np.arange(self.size))
+        self._reduced = np.maximum(self._reduced, 0)
+        self._closed = [top for top in self._tops if top.exit is None]
+
+    def _contract(self) -> None:
+        settled = self.is_target.copy()
+        for node in self._top:
+            chain = [] if settled[node] else [self._top[node]]
+            while chain:
+                current = chain[-1]
+                head = int(current.offers.argmin())
+                price = current.offers[head]
+                if np.isfinite(price):
+                    current.exit = (int(current.sources[head]), head)
+                    self.chosen.append(current.exit)
+                    current.offers = current.offers - price
+                    self.depth[current.members] += price
+                if current.exit is None or settled[head]:
+                    settled[np.concatenate([link.members for link in chain])] = True
+                    break
+                if self._top[head] in chain:
+                    first = chain.index(self._top[head])
+                    chain[first:] = [self._merge(chain[first:])]
+                else:
+                    chain.append(self._top[head])
+
+    def _merge(self, cycle: list[_Set]) -> _Set:
+        members = np.concatenate([child.members for child in cycle])
+        self._charge(cycle, members)
+        offers, sources = np.array([c.offers for c in cycle]), np.array([c.sources for c in cycle])
+        best = offers.argmin(axis=0), np.arange(self.size)
+        merged = _Set(members, offers[best], sources[best], cycle)
+        merged.offers[members] = np.inf
+        self._top.update(dict.fromkeys(members.tolist(), merged))
+        return merged
+
+    def _charge(self, sets: list[_Set], nodes: Indices) -> None:
+        """Reduce the edges from each set to the other `nodes` by the prices paid so far."""
+        for inner in sets:
+            others = np.setdiff1d(nodes, inner.members, assume_unique=True)
+            self._reduced[np.ix_(inner.members, others)] -= self.depth[inner.members, None]
+
+    @property
+    def stuck(self) -> list[int]:
+        """The nodes of the sets that have no way out."""
+        return sorted(node for top in self._closed for node in top.members.tolist())
+
+    def exit_of(self, node: int) -> Edge | None:
+        """The edge by which the cheapest forest leaves the largest cycle round a node."""
+        return self._top[node].exit
+
+    def forest(self) -> list[Edge] | None:
+        return None if self._closed else self._expand({})
+
+    @property
+    def energies(self) -> Array:
+        return self._best[0]
+
+    def route(self, start: int) -> list[int]:
+        """The path from `start` to the node that sets its energy."""
+        return _follow(self._best[1], start)
+
+    def pruning(self, start: int) -> list[Edge] | None:
+        route = self.route(start)
+        if self._closed:  # the one node without an edge has to be in the one set without an exit
+            gains, following = self._reach(np.where(np.isin(range(self.size), self.stuck), self.depth, -np.inf))
+            if len(self._closed) > 1 or np.isinf(gains[start]):
+                return None
+            route = _follow(following, start)
+        # Later steps overwrite earlier ones, so each set keeps the edge by which the route last leaves it.
+        exits = {self._top[u]: (u, v) for u, v in zip(route, [*route[1:], -1], strict=True)}
+        return [edge for edge in self._expand(exits) if edge[1] >= 0]
+
+    @cached_property
+    def _best(self) -> tuple[Array, Indices]:
+        gains = np.where(self.is_target, -np.inf, self.depth)
+        gains[self.stuck] = np.inf
+        gains, following = self._reach(gains)
+        return np.where(self.is_target, 0.0, gains), following
+
+    def _reach(self, gains: Array) -> tuple[Array, Indices]:
+        """For each node, the most of gains[j] less the reduced distance to j, and the first step towards that j."""
+        gains, following, waiting = gains.copy(), np.full(self.size, -1), ~self.is_target
+        into = np.ascontiguousarray(self._reduced.T)
+        while (candidates := np.where(waiting, gains, -np.inf)).max() > -np.inf:
+            node = int(candidates.argmax())
+            waiting[node] = False
+            offers = np.subtract(gains[node], into[node], out=np.full(self.size, -np.inf), where=into[node] < np.inf)
+            better = waiting & (offers > gains)
+            gains[better], following[better] = offers[better], node
+        return gains, following
+
+    def _expand(self, exits: dict[_Set, Edge]) -> list[Edge]:
+        """Undo the merges: in each cycle, the part that holds the set's way out gives up its own edge."""
+        edges, pending = [], [(top, exits.get(top, top.exit)) for top in self._tops]
+        while pending:
+            current, edge = pending.pop()
+            assert edge is not None
+            if not current.children:
+                edges.append(edge)
+            pending += [(child, edge if edge[0] in child.members else child.exit) for child in current.children]
+        return sorted(edges)
+
+
+def _follow(following: Indices, start: int) -> list[int]:
+    route = [start]
+    while following[route[-1]] >= 0:
+        route.append(int(following[route[-1]]))
+    return route

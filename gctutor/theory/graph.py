@@ -1,0 +1,177 @@
+"""The transition graph of any cost matrix: forests, prunings and energies."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gctutor import _inputs
+from gctutor._display import Tabular, listing
+from gctutor._inputs import Array
+from gctutor.errors import GCTutorError, warn
+from gctutor.landscapes.components import Component
+from gctutor.theory.cycles import Cycles, Edge
+
+if TYPE_CHECKING:
+    import networkx
+
+MAX_NODES = 5000
+
+Node = Any  # an index, a name, or a critical component
+
+
+@dataclass(frozen=True)
+class EdgeSet:
+    """A forest or a pruning: `edges` are pairs (from, to). If there is none, `cost` is infinite."""
+
+    edges: tuple[tuple[Node, Node], ...]
+    cost: float
+
+    def __repr__(self) -> str:
+        return f"{', '.join(f'{i} → {j}' for i, j in self.edges) or 'no edges'}; cost {self.cost:.6g}"
+
+
+class TransitionGraph(Tabular):
+    """A directed graph whose edge i → j is taken with probability about exp(−cost/η).
+
+    For the graph of a landscape, call `transition_graph`.
+
+    Parameters
+    ----------
+    costs
+        A square matrix of costs, none negative, with ``inf`` where there is no edge. The diagonal is ignored.
+    targets
+        The nodes to be reached.
+    names
+        What to call the nodes, in place of 0, 1, ...
+    """
+
+    def __init__(self, costs: ArrayLike, targets: Iterable[Node], *, names: Sequence[str] | None = None) -> None:
+        matrix = np.array(_inputs.array(costs, "costs"))
+        if matrix.ndim != 2 or not 1 <= len(matrix) == matrix.shape[1] <= MAX_NODES:
+            raise GCTutorError(
+                f"costs must be a square matrix of 1 to {MAX_NODES:,} rows, not of shape {matrix.shape}."
+            )
+        np.fill_diagonal(matrix, np.inf)
+        if not (matrix >= 0).all():
+            i, j = np.argwhere(~(matrix >= 0))[0]
+            raise GCTutorError(f"costs[{i}, {j}] is {matrix[i, j]}. A cost is zero or more, and inf means no edge.")
+        self._matrix = matrix
+        self._nodes: tuple[Node, ...] = tuple(range(len(matrix)) if names is None else map(str, names))
+        self._indices = {node: i for i, node in enumerate(self._nodes)}
+        if not len(self._indices) == len(self._nodes) == len(matrix):
+            raise GCTutorError(f"names must be {len(matrix)} different names, one for each row of costs.")
+        given = targets if isinstance(targets, Iterable) and not isinstance(targets, str) else [targets]
+        self._is_target = np.isin(range(len(matrix)), [self._index(target) for target in given])
+        if not self._is_target.any():
+            raise GCTutorError("Give at least one target.")
+        self._cached: Cycles | None = None
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return self._nodes
+
+    @property
+    def targets(self) -> tuple[Node, ...]:
+        return tuple(self._nodes[i] for i in np.flatnonzero(self._is_target))
+
+    def cost(self, i: Node, j: Node) -> float:
+        """The cost B_ij of going from i to j."""
+        i, j = self._index(i), self._index(j)
+        return 0.0 if i == j else self._cost(i, j)
+
+    def forest(self) -> EdgeSet:
+        """The cheapest way to give each non-target node one edge, so that all lead to a target. It costs E(Q)."""
+        cycles = self._settled()
+        self._report(cycles.stuck)
+        return self._edge_set(cycles.forest())
+
+    def pruning(self, p: Node) -> EdgeSet:
+        """The cheapest edge set, without cycles, in which all non-target nodes but one have an edge and p leads
+        to that one. It costs E(p ↛ Q)."""
+        start = self._index(p)
+        if self._is_target[start]:
+            raise GCTutorError(f"{self._nodes[start]} is a target, so it cannot be pruned from the targets.")
+        while (edges := self._settled([start]).pruning(start)) and self._refine(edges):
+            pass
+        if edges is None:
+            self._report(self._settled().stuck)
+        return self._edge_set(edges)
+
+    def energy(self, p: Node) -> float:
+        """E(Q|p) = E(Q) − E(p ↛ Q): from p, the mean time to a target is about exp(E(Q|p)/η)."""
+        return float(self._energies([self._index(p)])[0])
+
+    def energies(self) -> Mapping[Node, float]:
+        """E(Q|p) for every node p. It is zero for a target."""
+        return dict(zip(self._nodes, self._energies(range(len(self._nodes))).tolist(), strict=True))
+
+    def to_networkx(self) -> "networkx.DiGraph":
+        """A new graph with each cost as the edge's ``weight``, and a ``target`` flag on each node."""
+        import networkx  # slow to import
+
+        graph = networkx.DiGraph()
+        graph.add_nodes_from((node, self._attributes(i)) for i, node in enumerate(self._nodes))
+        graph.add_weighted_edges_from((self._nodes[i], self._nodes[j], cost) for i, j, cost in self._drawn_edges())
+        return graph
+
+    def _attributes(self, i: int) -> dict[str, Any]:
+        return {"target": bool(self._is_target[i])}
+
+    def _drawn_edges(self) -> list[tuple[int, int, float]]:
+        return [(i, j, float(self._matrix[i, j])) for i, j in np.argwhere(np.isfinite(self._matrix)).tolist()]
+
+    def _cost(self, i: int, j: int) -> float:
+        return float(self._matrix[i, j])
+
+    def _refine(self, edges: list[Edge]) -> bool:
+        """Make these entries of the matrix exact, and say whether that changed it. A given matrix is exact."""
+        return False
+
+    def _settled(self, starts: Sequence[int] = ()) -> Cycles:
+        """The hierarchy of cycles, once it and the routes from `starts` use only exact costs."""
+        while True:
+            cycles = self._cached = self._cached or Cycles(self._matrix, self._is_target)
+            routes = [edge for start in starts for edge in pairwise(cycles.route(start))]
+            if not (self._refine(cycles.chosen) or self._refine(routes)):
+                return cycles
+
+    def _energies(self, starts: Sequence[int]) -> Array:
+        cycles = self._settled(starts)
+        energies = cycles.energies[list(starts)]
+        if np.isinf(energies).any():
+            self._report(cycles.stuck)
+        return energies
+
+    def _report(self, stuck: list[int]) -> None:
+        if stuck:
+            warn(
+                f"No target can be reached from {listing(self._nodes[i] for i in stuck)}: every way out has infinite "
+                "cost, so Assumption 3 fails. From any node that can get there, the mean time and energy are infinite."
+            )
+
+    def _edge_set(self, edges: list[Edge] | None) -> EdgeSet:
+        if edges is None:
+            return EdgeSet((), np.inf)
+        named = tuple((self._nodes[i], self._nodes[j]) for i, j in edges)
+        return EdgeSet(named, float(sum(self._matrix[edge] for edge in edges)))
+
+    def _index(self, node: Node) -> int:
+        key = node.name if isinstance(node, Component) else node
+        if not isinstance(key, str | int | np.integer) or key not in self._indices:
+            raise GCTutorError(f"There is no node {node!r}. The nodes are {listing(map(repr, self._nodes))}.")
+        return self._indices[key]
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+        cycles = self._settled(range(len(self._nodes)))
+        following = dict(cycles.forest() or [])
+        rows = [
+            [str(node), "(target)" if self._is_target[i] else "–", f"{cycles.energies[i]:.6g}"]
+            for i, node in enumerate(self._nodes)
+        ]
+        for i, j in following.items():
+            rows[i][1] = str(self._nodes[j])
+        return ["node p", "next in the cheapest forest", "E(Q|p)"], rows

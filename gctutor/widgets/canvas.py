@@ -1,0 +1,86 @@
+"""A widget that draws a scene in the browser and reports what the pointer and keyboard do to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import anywidget
+import numpy as np
+import traitlets
+from matplotlib.ticker import MaxNLocator
+
+from gctutor.plots.scene import Field, Line, Mark, Scene, arrowhead
+
+
+def _static(*names: str) -> str:
+    return "\n".join((files("gctutor.widgets") / "static" / name).read_text(encoding="utf-8") for name in names)
+
+
+@dataclass(frozen=True)
+class Gesture:
+    """`kind` is "click" (on the background), "key", or on the handle `id`: "press", then "drag" and "drop"
+    if it moves, or "tap" if it does not."""
+
+    kind: str
+    id: str = ""
+    x: float = 0.0
+    y: float = 0.0
+    key: str = ""
+
+
+class Canvas(anywidget.AnyWidget):
+    _esm = _static("field.js", "draw.js", "gestures.js", "canvas.js")
+    _css = _static("style.css")
+
+    picture = traitlets.Dict().tag(sync=True)
+    height = traitlets.Int().tag(sync=True)
+    name = traitlets.Unicode().tag(sync=True)
+    clickable = traitlets.Bool(False).tag(sync=True)
+    outdated = traitlets.Unicode("").tag(sync=True)  # a banner over a faded picture
+
+    def __init__(self, name: str, height: int, respond: Callable[[Gesture], None] | None = None, **traits: Any) -> None:
+        super().__init__(name=name, height=height, **traits)
+        self.scene, self._respond = Scene(), respond
+        self.on_msg(self._receive)
+
+    def show(self, scene: Scene) -> None:
+        self.scene = scene
+        picture = vars(scene) | {"marks": [_encode(mark) for mark in scene.marks]}
+        picture["xlim"], picture["ylim"] = list(map(float, scene.xlim)), list(map(float, scene.ylim))
+        picture["xticks"] = _ticks(scene.xlim, scene.xlog, 6) if scene.xticks else []
+        picture["yticks"] = _ticks(scene.ylim, scene.ylog, max(self.height // 55, 3)) if scene.yticks else []
+        self.picture = picture
+
+    def _receive(self, _widget: Any, content: dict[str, Any], _buffers: Any) -> None:
+        try:
+            if self._respond:
+                self._respond(Gesture(**content))
+        finally:
+            self.send({"kind": "done"})  # the browser holds back further drags until it hears this
+
+
+def _encode(mark: Mark) -> dict[str, Any]:
+    encoded = vars(mark) | {"type": type(mark).__name__}
+    if isinstance(mark, Field):
+        tints = np.zeros((1, 1)) if mark.tints is None else mark.tints
+        encoded |= {"bands": mark.bands.astype("<f4").tobytes(), "shape": mark.bands.shape}
+        return encoded | {"tints": tints.astype("u1").tobytes(), "tintShape": tints.shape}
+    if isinstance(mark, Line):
+        head = arrowhead(mark)
+        encoded["arrow"] = None if head is None else head.tolist()
+    name = "points" if "points" in encoded else "point"
+    return encoded | {name: np.asarray(encoded[name], "<f8").tobytes()}
+
+
+def _ticks(limits: tuple[float, float], log: bool, most: int) -> list[tuple[float, str]]:
+    if log and limits[1] > 100 * limits[0]:
+        powers = MaxNLocator(most, integer=True).tick_values(*np.log10(limits))
+        raised = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+        ticks = [(10.0**p, "10" + f"{p:z.0f}".translate(raised)) for p in map(float, powers) if abs(p) < 300]
+    else:
+        values = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(*limits)
+        if log and limits[1] > 8 * limits[0]:
+            values = np.outer(10.0 ** (np.floor(np.log10(limits[0])) + np.arange(3)), [1, 3]).ravel().tolist()
+        ticks = [(float(value), f"{value:z,.8g}".replace("-", "−")) for value in values]
+    return [tick for tick in ticks if limits[0] <= tick[0] <= limits[1]]

@@ -1,0 +1,99 @@
+"""The lab's map: how a setup is drawn with its handles, and what moving a handle does to it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gctutor._display import coordinates
+from gctutor.experiments.trajectories import Trajectory
+from gctutor.landscapes.bumps import Bump
+from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.sampling import spread
+from gctutor.plots import terrain
+from gctutor.plots.scene import INK, ORANGE, PAPER, SKY, Handle, Line, Scene, Text, circle, notice, span
+from gctutor.widgets.canvas import Gesture
+from gctutor.widgets.lab.setup import Setup
+
+
+def scene_of(setup: Setup, selected: int | None, detail: int, like: Landscape, run: Trajectory | None = None) -> Scene:
+    """`detail` 0 is the contours alone, 1 adds the critical points and borders, and 2 tints the basins."""
+    landscape = setup.landscape
+    if landscape.dim > 2:
+        return notice(f"A landscape of {landscape.dim} dimensions has no map.")
+    scene = terrain.terrain(landscape, basins=detail == 2, like=like)
+    if landscape.dim == 1:
+        relief = np.diff(scene.ylim)[0]
+        scene.ylim = span(scene.ylim[0] - relief / 5, scene.ylim[1], margin=1e-9)
+    if run is not None:
+        scene.add(*terrain.run_marks(landscape, run, 4000, legend=False))
+    if detail:
+        scene.add(*terrain.border_marks(landscape), *terrain.critical_marks(landscape))
+    start = terrain.on_terrain(landscape, np.array(setup.start))[0]
+    scene.add(
+        Text(start, "start", offset=(0, -16)),
+        Handle("start", start, f"Start at {coordinates(setup.start)}", INK, "square", 4),
+    )
+    for index, bump in enumerate(landscape.bumps):
+        center = terrain.on_terrain(landscape, np.array(bump.center))[0]
+        name, color = ("Well", SKY) if bump.height < 0 else ("Hill", ORANGE)
+        title = f"{name} {index + 1}. Arrows move it, + and − change its size, [ and ] its radius; Delete removes it."
+        scene.add(Handle(f"bump {index}", center, title, color, size=6, selected=index == selected))
+        if index == selected:
+            side = 1 if bump.center[0] + bump.radius < landscape.box[0, 1] else -1
+            rim = center + np.array([side * bump.radius, 0])
+            scene.add(Line(circle(center, bump.radius) if landscape.dim == 2 else [center, rim], INK, 1, dashed=True))
+            scene.add(Handle(f"rim {index}", rim, f"Radius of {name.lower()} {index + 1}", PAPER, "diamond", 5))
+    return scene
+
+
+def relief(landscape: Landscape) -> float:
+    """A typical difference in height in the lower part of the bare formula: the scale for new wells."""
+    values = (
+        landscape._replace(bumps=())(spread(landscape.box, 512))
+        if landscape.bumps
+        else landscape(spread(landscape.box, 512))
+    )
+    return float(f"{np.quantile(values, 0.4) - values.min() or np.ptp(values):.2g}")
+
+
+def clicked(setup: Setup, tool: str, gesture: Gesture) -> Setup:
+    landscape = setup.landscape
+    point = (gesture.x, gesture.y)[: landscape.dim]
+    if tool == "start":
+        return replace(setup, start=point)
+    height = 0.5 * relief(landscape) * (-1 if tool == "well" else 1)
+    radius = float(f"{0.16 * landscape._widths.min():.2g}")
+    return setup.with_bump(len(landscape.bumps), Bump(point, height, radius))
+
+
+def dragged(setup: Setup, gesture: Gesture) -> Setup:
+    landscape = setup.landscape
+    point = (gesture.x, gesture.y)[: landscape.dim]
+    if gesture.id == "start":
+        return replace(setup, start=point)
+    part, number = gesture.id.split()
+    bump = landscape.bumps[int(number)]
+    if part == "rim":
+        radius = np.linalg.norm(np.subtract(point, bump.center))
+        return setup.with_bump(int(number), replace(bump, radius=float(np.clip(radius, *radius_range(landscape)))))
+    moved = setup.with_bump(int(number), replace(bump, center=point))
+    if landscape.dim == 2:
+        return moved
+    height = (
+        bump.height + gesture.y - float(moved.landscape(point))
+    )  # on a curve, the bump follows the pointer up and down
+    return setup.with_bump(int(number), Bump(point, height, bump.radius))
+
+
+def keyed(setup: Setup, index: int, key: str) -> Setup:
+    bump = setup.landscape.bumps[index]
+    if key in ("Delete", "Backspace"):
+        return setup.with_bump(index, None)
+    if key in "[]":
+        radius = np.clip(bump.radius * 1.15 ** (1 if key == "]" else -1), *radius_range(setup.landscape))
+        return setup.with_bump(index, replace(bump, radius=float(radius)))
+    return setup.with_bump(index, replace(bump, height=bump.height * 1.15 ** (-1 if key == "-" else 1)))
+
+
+def radius_range(landscape: Landscape) -> tuple[float, float]:
+    return 0.02 * float(landscape._widths.max()), 0.5 * float(landscape._widths.max())

@@ -1,0 +1,47 @@
+"""Settings at which a landscape's exponential slowdown can be seen in a few seconds of simulation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gctutor._inputs import Array
+from gctutor.experiments.target import Target
+from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.sampling import spread
+from gctutor.oracles.gaussian import GaussianOracle
+from gctutor.theory.transitions import transition_graph
+
+
+class Settings(NamedTuple):
+    eta: float
+    sigma: float
+    delta: float
+
+
+def suggest_start(landscape: Landscape) -> Array:
+    """The highest spurious minimum, or failing that a point well away from the global minima."""
+    targets = landscape._targets(None)
+    spurious = [c for c in landscape.critical_components if c.kind == "minimum" and c not in targets]
+    if spurious:
+        return max(spurious, key=lambda c: c.value).point
+    center = landscape.box.mean(axis=1)
+    points = center + 0.7 * (spread(landscape.box, 64, skip=1) - center)
+    return points[Target.of(targets).distance(points).argmax()]
+
+
+def suggest_settings(landscape: Landscape, start: Array) -> Settings:
+    """A step size well inside the stable range, noise that makes E/η about 4, and a tolerance of two steps."""
+    points = np.vstack([start, *(c.point for c in landscape.critical_components)])
+    curvature = np.abs(np.linalg.eigvalsh(landscape.hessian(points))).max()
+    everywhere = np.abs(np.linalg.eigvalsh(landscape.hessian(spread(landscape.box, 128)))).max(axis=1)
+    eta = _rounded(0.05 / max(curvature, np.median(everywhere)))
+    energy = transition_graph(GaussianOracle(landscape, 1)).energy_from(start)
+    # With no trap to escape, take steps of about a hundredth of the box.
+    sigma = _rounded(np.sqrt(energy / (4 * eta)) if energy > 0 else 0.01 * landscape._widths.min() / eta)
+    room = float(Target.of(landscape.global_minima).distance(start))
+    return Settings(eta, sigma, _rounded(min(eta * sigma * max(2, landscape.dim), room / 3) or eta * sigma))
+
+
+def _rounded(value: float) -> float:
+    round_numbers = 10 ** np.floor(np.log10(value)) * np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 10])
+    return float(f"{round_numbers[np.abs(np.log(round_numbers / value)).argmin()]:.2g}")

@@ -1,0 +1,68 @@
+"""nbval ignores pictures, so these check the data that is drawn."""
+
+import numpy as np
+import pytest
+from reference import CAMEL_F, CAMEL_X
+
+import gctutor as gc
+
+
+def drawn(ax, label):
+    (line,) = [line for line in ax.lines if line.get_label().startswith(label)]
+    return line.get_xydata()
+
+
+def test_landscape(camel):
+    (given,) = gc.plots.panels(1)
+    ax = gc.plots.landscape(camel, basins=True, flow=True, ax=given)
+    assert ax is given
+    np.testing.assert_allclose(drawn(ax, "saddle")[:, 0], CAMEL_X[1::2], atol=1e-6)
+    image = np.asarray(ax.images[0].get_array())
+    row, column = np.argwhere(image[..., 3] == image[..., 3].max()).mean(axis=0) / image.shape[:2]
+    np.testing.assert_allclose(camel.box[:, 0] + [6 * column, 4.4 * row], camel["p1"].point, atol=0.1)
+
+
+def test_a_curve_is_the_function():
+    x, y = gc.plots.landscape(gc.landscapes.double_well()).lines[0].get_data()
+    np.testing.assert_allclose(y, (x**2 - 1) ** 2 + x / 4)
+
+
+def test_graph(oracle):
+    ax = gc.plots.transition_graph(gc.transition_graph(oracle), "p3")
+    texts = {text.get_text(): text.xy for text in ax.texts}
+    np.testing.assert_allclose([texts[n][1] for n in ["p1", "p2", "p3 (start)", "p4", "p5"]], CAMEL_F, atol=1e-6)
+    assert {"barrier 4.89", "0.00127", "0.0033"} <= set(texts)
+
+
+def test_runs(camel, oracle):
+    sweep = gc.sweep(oracle, "p3", etas=[1 / 300, 1 / 400, 1 / 500], delta=0.1, runs=50, rng=0)
+    ax = gc.plots.sweep(sweep, exponent=0.004)
+    np.testing.assert_allclose(drawn(ax, "mean")[:, 1], [r.times.mean() for r in sweep.results])
+    x, y = drawn(ax, "theory").T
+    np.testing.assert_allclose(np.diff(np.log(y)) / np.diff(x), 0.004)
+    runs = sweep.results[0]
+    assert drawn(gc.plots.hitting_times(runs), "median")[0, 0] == np.median(runs.times)
+    run = runs.trajectory()
+    assert np.array_equal(drawn(gc.plots.trajectory(camel, run), "late")[-1], run.points[-1])
+    assert gc.plots.trace(camel, run).lines[0].get_xydata()[-1].tolist() == [runs.times[0], run.points[-1, 0]]
+
+
+def test_lost_runs_are_drawn(oracle):
+    with pytest.warns(gc.GCTutorWarning):
+        sweep = gc.sweep(oracle, "p3", etas=[1 / 60, 1e-5], delta=0.1, runs=50, max_steps=5000, rng=0)
+    ax = gc.plots.sweep(sweep)
+    np.testing.assert_allclose(drawn(ax, "unfinished"), [[1e5, 5000]])
+    assert drawn(ax, "diverged")[0, 0] == 60
+    assert "50 unfinished" in gc.plots.hitting_times(sweep.results[1]).get_title()
+
+
+def test_a_title_stays_text():
+    title = r"$\nonsense{$ <b>"
+    ax = gc.plots.landscape(gc.Landscape("x^2", [(-1, 1)], title=title))
+    ax.figure.canvas.draw()
+    assert ax.get_title() == title
+
+
+def test_three_dimensions_are_refused():
+    with pytest.raises(gc.GCTutorError, match="1 or 2"):
+        gc.plots.landscape(gc.landscapes.styblinski_tang(3))
