@@ -13,6 +13,8 @@ from gctutor.errors import GCTutorError
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+Words: TypeAlias = NDArray[np.uint64]
+Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 
 def finite(value: Any, what: str) -> float:
@@ -27,6 +29,13 @@ def positive(value: Any, what: str) -> float:
     if number <= 0:
         raise GCTutorError(f"{what} must be positive, not {number:g}.")
     return number
+
+
+def magnitude(value: Any, what: str) -> float:
+    """A positive number that can be squared and inverted."""
+    if not 1e-100 <= positive(value, what) <= 1e100:
+        raise GCTutorError(f"{what} must lie between 1e-100 and 1e100, not {value:g}.")
+    return float(value)
 
 
 def count(value: Any, what: str, most: int, least: int = 1) -> int:
@@ -61,3 +70,15 @@ def frozen(values: NDArray[Any]) -> NDArray[Any]:
     result = np.array(values)
     result.flags.writeable = False
     return result
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise GCTutorError(f"rng must be a whole number from 0 up, or a NumPy Generator, not {rng!r}.") from None
+
+
+def streams(rng: Seed, runs: int) -> Words:
+    """The state of a random stream for each run. Asking for more runs leaves the earlier ones as they were."""
+    return generator(rng).integers(2**64, size=(runs, 4), dtype=np.uint64)

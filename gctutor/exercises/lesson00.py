@@ -47,4 +47,4 @@ def noise(answer: Any) -> str:
     low, high = runs.confidence_interval()
     require(low <= 2000, f"The mean is about {runs.mean:,.0f} steps. SGD needs a little more noise.")
     require(high >= 1000, f"The mean is only about {runs.mean:,.0f} steps. Use a little less noise.")
-    return f"The mean is about {runs.mean:,.0f} steps."
+    return f"The mean is about {runs.mean:,.0f} steps: in range, allowing for a sampling error of some 4%."

@@ -72,7 +72,10 @@ def measure(answer: Any) -> str:
     sweep, camel = instance(answer, Sweep, "the result of gc.sweep"), three_hump_camel()
     job = sweep.results[0]._job
     require(np.allclose(job.start, camel["p5"].point, atol=0.01), "These runs do not start at p5.")
-    require(job.delta == 0.1 and job.recipe.number == SIGMA, "Use delta=0.1, and the oracle with sigma=50.")
+    require(
+        job.delta == 0.1 and getattr(job.source, "number", None) == SIGMA,
+        "Use delta=0.1, and the oracle with sigma=50.",
+    )
     require(len(set(sweep.etas)) >= 4, "Use at least four different step sizes.")
     require(sweep.etas.max() <= 1 / 599, "Keep 1/η at 600 or more. `etas` takes the step sizes, not their inverses.")
     slope, energy = sweep.fit(flow_time=True).slope, transition_graph(GaussianOracle(camel, SIGMA)).energy("p5")

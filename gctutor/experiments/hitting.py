@@ -11,14 +11,14 @@ from joblib import cpu_count
 from tqdm.auto import tqdm
 
 from gctutor import _inputs
+from gctutor._inputs import Seed, Words
 from gctutor.errors import GCTutorError, warn
-from gctutor.experiments.job import Batch, Job, Seed, new_streams
+from gctutor.experiments.job import Batch, Job
 from gctutor.experiments.kernel import ARRIVED, DIVERGED, RUNNING
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.trajectories import MAX_STEPS
 from gctutor.landscapes.landscape import Place, Targets
 from gctutor.oracles.base import Oracle
-from gctutor.oracles.streams import Words
 
 MAX_RUNS = 1_000_000
 BUDGET = 2_000_000_000  # steps over all runs together, unless max_steps is given
@@ -63,7 +63,7 @@ def hitting_times(
         A `concurrent.futures` executor to run the parts on, in place of local threads.
     """
     job = Job.of(oracle, start, eta, delta, targets)
-    streams = new_streams(rng, _inputs.count(runs, "runs", MAX_RUNS))
+    streams = _inputs.streams(rng, _inputs.count(runs, "runs", MAX_RUNS))
     with crew(workers, executor) as team, progress_bar(len(streams)) as bar:
         result = simulate(job, streams, max_steps, team, lambda ended: bar.update(ended - bar.n))
     if result._caveats():
@@ -93,28 +93,29 @@ def progress_bar(total: int) -> tqdm:
 def simulate(job: Job, streams: Words, max_steps: int | None, team: Crew, progress: Progress) -> HittingTimes:
     """Advance all unfinished runs in rounds of equal length, so that where they stop is the same for any crew."""
     horizon = MAX_STEPS if max_steps is None else _inputs.count(max_steps, "max_steps", MAX_STEPS)
-    budget = BUDGET if max_steps is None else np.inf
+    budget = BUDGET // job.effort if max_steps is None else np.inf
+    few = _FEW if job.compiled else 25 * _FEW
     runs, done, interrupted = len(streams), 0, False
     state = Batch(np.tile(job.start, (runs, 1)), streams, np.full(runs, RUNNING, np.int8), np.zeros(runs, np.int64))
     try:
-        job.recipe.program.address  # noqa: B018  (compiled here once, and not by each thread)
+        job.advance(state.points[:0], streams[:0], 0)  # compiles once here, and not in each thread
         while len(active := np.flatnonzero(state.status == RUNNING)) and done < horizon and budget > 0:
             progress(runs - len(active))
-            steps = min(_ROUND // max(len(active), _FEW), horizon - done)
+            steps = min(_ROUND // job.effort // max(len(active), few) + 1, horizon - done)
             state = _round(job, state, active, steps, team)
-            budget -= max((state.taken[active] - done).sum(), _FEW * steps)
+            budget -= max((state.taken[active] - done).sum(), few * steps)
             done += steps
         progress(runs)
     except KeyboardInterrupt:
         interrupted = True
     times = _inputs.frozen(np.where(state.status == ARRIVED, state.taken, np.inf))
     blown, censored = state.status == DIVERGED, int((state.status == RUNNING).sum())
-    return HittingTimes(times, censored, int(blown.sum()), interrupted, job, streams, state.taken, blown)
+    return HittingTimes(times, censored, int(blown.sum()), interrupted, job, streams, state.taken, blown, state.points)
 
 
 def _round(job: Job, state: Batch, active: _inputs.Indices, steps: int, team: Crew) -> Batch:
     """A new state, so that an interruption part of the way through leaves the old one whole."""
-    parts = np.array_split(active, min(team.size, len(active)))
+    parts = np.array_split(active, min(team.size, len(active)) if job.compiled else 1)
     futures = [team.executor.submit(job.advance, state.points[part], state.streams[part], steps) for part in parts]
     new = Batch(*map(np.array, state))
     for part, future in zip(parts, futures, strict=True):

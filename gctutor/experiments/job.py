@@ -1,22 +1,21 @@
 """One setting of SGD, checked and packed so that any thread or process can run it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gctutor import _inputs
 from gctutor._display import coordinates, listing
-from gctutor._inputs import Array
+from gctutor._inputs import Array, Words
 from gctutor.errors import GCTutorError, warn
-from gctutor.experiments import kernel
+from gctutor.experiments import interpreted, kernel
 from gctutor.experiments.target import Target
 from gctutor.landscapes.landscape import Landscape, Place, Targets
 from gctutor.oracles.base import Oracle, Recipe, require_oracle
-from gctutor.oracles.streams import Words
-
-Seed = int | np.random.Generator | np.random.SeedSequence | None
+from gctutor.oracles.draw import packed
+from gctutor.oracles.kinds import MINIBATCH
 
 FAR = 1e6  # a run has diverged once it is this many boxes from the target
 
@@ -32,7 +31,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    recipe: Recipe
+    source: Recipe | Oracle  # an oracle itself only if it has no recipe for the compiled kernel
     start: Array
     eta: float
     target: Target
@@ -44,19 +43,35 @@ class Job:
         landscape = require_oracle(oracle)
         point, eta = landscape._locate(start), _inputs.positive(eta, "The step size eta")
         far = FAR * float(landscape._widths.max())
+        source = oracle._recipe() or oracle
         if delta is None:
-            return cls(oracle._recipe(), point, eta, Target(point[None], np.zeros((1, 1, 1)), np.zeros(1)), -1.0, far)
+            return cls(source, point, eta, Target(point[None], np.zeros((1, 1, 1)), np.zeros(1)), -1.0, far)
         target, delta = checked_goal(landscape, point, eta, delta, targets)
-        return cls(oracle._recipe(), point, eta, target, delta, far)
+        return cls(source, point, eta, target, delta, far)
+
+    @property
+    def compiled(self) -> bool:
+        return isinstance(self.source, Recipe)
+
+    @property
+    def effort(self) -> int:
+        """The work of one step, in steps of a plain formula with Gaussian noise. Budgets are divided by it."""
+        if not isinstance(self.source, Recipe):
+            return 20
+        return int(self.source.number) if self.source.kind == MINIBATCH else len(self.source.data)
 
     def advance(self, points: Array, streams: Words, steps: int, record: Array | None = None, every: int = 1) -> Batch:
         """Continue some runs. The arguments are left as they were, so an executor may safely repeat the call."""
         points, streams = np.array(points), np.array(streams)
-        kind, program, *arrays, number = self.recipe
-        recipe = (kind, program.address, *(np.array(a, order="C") for a in arrays), float(number))
         goal = (*(np.array(a) for a in self.target), self.delta, self.far)
         record = np.empty((0, len(self.start))) if record is None else record
-        return Batch(points, streams, *kernel.advance(recipe, goal, self.eta, points, streams, steps, record, every))
+        if isinstance(self.source, Oracle):
+            return Batch(
+                points, streams, *interpreted.advance(self, self.source, points, streams, steps, record, every)
+            )
+        return Batch(
+            points, streams, *kernel.advance(packed(self.source), goal, self.eta, points, streams, steps, record, every)
+        )
 
 
 def checked_goal(
@@ -76,15 +91,3 @@ def checked_goal(
             f"so SGD can settle there only if eta < {2 / curvature:.3g}."
         )
     return target, delta
-
-
-def generator(rng: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise GCTutorError(f"rng must be a whole number from 0 up, or a NumPy Generator, not {rng!r}.") from None
-
-
-def new_streams(rng: Seed, runs: int) -> Words:
-    """A stream for each run. Asking for more runs leaves the earlier ones as they were."""
-    return generator(rng).integers(2**64, size=(runs, 4), dtype=np.uint64)

@@ -6,19 +6,19 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from gctutor._inputs import Array
+from gctutor._inputs import Array, Words
 from gctutor.landscapes.program import INPUT, LANES, STRIDE
-from gctutor.oracles.draw import ROWS, SCRATCH, at, draw
-from gctutor.oracles.streams import Words
+from gctutor.oracles.draw import FREE, SCRATCH, draw
+from gctutor.oracles.streams import at, bare
 
 RUNNING, ARRIVED, DIVERGED = 0, 1, 2
 
 # Each lane remembers a point and a radius within which it is sure not to have arrived or diverged.
 # The distance to the target, which may be a whole curve, is worked out only when the lane leaves that ball.
-_ANCHOR, _CLEARANCE = ROWS - 7, ROWS - 1
+_CLEARANCE, _ANCHOR, ROWS = FREE, FREE + 1, FREE + 7
 
 
-@njit(cache=True, error_model="numpy")
+@bare
 def _inspect(block: Array, k: int, dim: int, goal: tuple) -> int:
     centers, tangents, radii, delta, far = goal
     nearest = math.inf

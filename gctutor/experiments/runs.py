@@ -7,11 +7,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from gctutor import _inputs
-from gctutor._inputs import Array, Indices, Mask
+from gctutor._inputs import Array, Indices, Mask, Words
 from gctutor.errors import GCTutorError
 from gctutor.experiments.job import Job
 from gctutor.experiments.trajectories import Trajectory, replay
-from gctutor.oracles.streams import Words
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +37,7 @@ class HittingTimes:
     _streams: Words = field(repr=False)
     _taken: Indices = field(repr=False)
     _blown: Mask = field(repr=False)
+    _ends: Array = field(repr=False)
 
     @property
     def eta(self) -> float:
@@ -64,6 +64,8 @@ class HittingTimes:
 
     def trajectory(self, run: int = 0) -> Trajectory:
         """Replay one of the runs, step for step, and return its points."""
+        if not self._job.compiled:
+            raise GCTutorError("Runs with a noise model of your own cannot be replayed. Call gc.trajectory instead.")
         run = _inputs.count(run, "run", len(self.times) - 1, least=0)
         return replay(self._job, self._streams[[run]], int(self._taken[run]))
 

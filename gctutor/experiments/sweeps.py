@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from gctutor import _inputs
 from gctutor._display import Tabular, listing
-from gctutor._inputs import Array
+from gctutor._inputs import Array, Seed
 from gctutor.errors import GCTutorError, warn
 from gctutor.experiments.hitting import MAX_RUNS, Crew, Progress, crew, progress_bar, simulate
-from gctutor.experiments.job import Job, Seed, generator, new_streams
+from gctutor.experiments.job import Job
 from gctutor.experiments.runs import HittingTimes
 from gctutor.landscapes.landscape import Place, Targets
 from gctutor.oracles.base import Oracle
@@ -127,10 +127,10 @@ def sweep_jobs(oracle: Oracle, start: Place, etas: ArrayLike, delta: float, targ
 def run_sweep(
     jobs: Sequence[Job], runs: int, rng: Seed, max_steps: int | None, team: Crew, progress: Progress
 ) -> Iterator[HittingTimes]:
-    source = generator(rng)
+    source = _inputs.generator(rng)
     ended = 0
     for job in jobs:
-        result = simulate(job, new_streams(source, runs), max_steps, team, lambda more: progress(ended + more))  # noqa: B023
+        result = simulate(job, _inputs.streams(source, runs), max_steps, team, lambda more: progress(ended + more))  # noqa: B023
         ended += runs
         yield result
         if result.interrupted:

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from gctutor._inputs import Array
 from gctutor.landscapes.components import Component
+from gctutor.landscapes.newton import norm
 
 
 class Target(NamedTuple):
@@ -26,9 +27,11 @@ class Target(NamedTuple):
         """From points of shape (..., dim)."""
         nearest = np.full(x.shape[:-1], np.inf)
         for center, tangent, radius in zip(*self, strict=True):
-            along = (x - center) @ tangent
-            beyond = np.maximum(np.linalg.norm(along, axis=-1) - radius, 0)
-            nearest = np.minimum(nearest, np.hypot(np.linalg.norm(x - center - along, axis=-1), beyond))
+            offset = x - center
+            if radius:
+                along = offset @ tangent
+                offset -= along * (radius / np.maximum(norm(along), radius))[..., None]
+            nearest = np.minimum(nearest, norm(offset))
         return nearest
 
 

@@ -7,13 +7,12 @@ import numpy as np
 
 from gctutor import _inputs
 from gctutor._display import coordinates
-from gctutor._inputs import Array, Indices
+from gctutor._inputs import Array, Indices, Seed, Words
 from gctutor.errors import warn
-from gctutor.experiments.job import Job, Seed, new_streams
+from gctutor.experiments.job import Job
 from gctutor.experiments.kernel import ARRIVED, DIVERGED, RUNNING
 from gctutor.landscapes.landscape import Place, Targets
 from gctutor.oracles.base import Oracle
-from gctutor.oracles.streams import Words
 
 MAX_STEPS = 10**12
 MAX_POINTS = 1 << 20
@@ -62,7 +61,7 @@ def trajectory(
     With the same `rng`, this is the first of the runs that `hitting_times` makes.
     """
     job = Job.of(oracle, start, eta, delta, targets)
-    result = replay(job, new_streams(rng, 1), _inputs.count(steps, "steps", MAX_STEPS))
+    result = replay(job, _inputs.streams(rng, 1), _inputs.count(steps, "steps", MAX_STEPS))
     if result.outcome == "diverged":
         warn(f"The run diverged at step {result.steps[-1]:,}. Use a smaller step size or less noise.")
     return result

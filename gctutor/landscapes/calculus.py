@@ -1,7 +1,7 @@
 """A formula's exact derivatives, and the check that it has them everywhere in a box."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import sympy
@@ -17,13 +17,14 @@ from gctutor.landscapes.sampling import spread
 class Calculus:
     """Programs for an expression, its gradient and its Hessian. Parameter values are passed to them as data."""
 
-    def __init__(self, expression: sympy.Expr, dim: int, parameters: tuple[str, ...]) -> None:
+    def __init__(self, expression: sympy.Expr, dim: int, parameters: tuple[str, ...], columns: tuple[str, ...]) -> None:
         self.expression = expression
         self.coordinates = [symbol(name) for name in coordinate_names(dim)]
         self.parameters = [symbol(name) for name in parameters]
+        self.columns = [symbol(name) for name in columns]
 
     def program(self, outputs: list[sympy.Expr]) -> Program:
-        return Program(outputs, self.coordinates, self.parameters)
+        return Program(outputs, self.coordinates + self.columns, self.parameters)
 
     @cached_property
     def partials(self) -> list[sympy.Expr]:
@@ -36,6 +37,10 @@ class Calculus:
     @cached_property
     def gradient(self) -> Program:
         return self.program(self.partials)
+
+    @cached_property
+    def gradient_and_value(self) -> Program:
+        return self.program([*self.partials, self.expression])
 
     @cached_property
     def hessian(self) -> Program:
@@ -60,22 +65,28 @@ class Calculus:
                 hazards.append((part.base, "a kink (a root of zero)"))
         return [(self.program([inner]), inner, what) for inner, what in dict.fromkeys(hazards)]
 
-    def require_smooth(self, box: Array, constants: Array) -> None:
+    def require_smooth(self, box: Array, constants: Array, rows: Array) -> None:
         """Raise unless the expression is finite and differentiable throughout the box."""
         points = np.vstack([spread(box, 2048), box.T])
         for program, inner, what in self._hazards:
-            place = find_zero(lambda x, program=program: program(x, constants)[..., 0], points, box)
+            place = find_zero(partial(_nearest_to_zero, program, constants, rows), points, box)
             if place is not None:
                 shown = str(inner).replace("**", "^")
                 raise FormulaError(
                     f"The formula has {what} near {coordinates(place)}, where {shown} = 0. "
                     "The theory needs a smooth f: change the formula or the box."
                 )
-        values = self.value(points, constants)[:, 0]
+        values = self.value.mean(points, constants, rows)[:, 0]
         if not np.isfinite(values).all():
             bad = np.argmin(np.isfinite(values))
             what = "is not a number (NaN)" if np.isnan(values[bad]) else "overflows"
             raise FormulaError(f"The formula {what} at {coordinates(points[bad])}. Change the formula or the box.")
+
+
+def _nearest_to_zero(program: Program, constants: Array, rows: Array, x: Array) -> Array:
+    """The smallest size over the rows of data, with the sign of the product, so that any change of sign shows."""
+    values = program.by_row(x, constants, rows)[..., 0]
+    return np.abs(values).min(axis=-1) * np.sign(values).prod(axis=-1)
 
 
 def find_zero(function: Callable[..., Array], points: Array, box: Array) -> Array | None:
@@ -98,6 +109,6 @@ def find_zero(function: Callable[..., Array], points: Array, box: Array) -> Arra
 
 
 @lru_cache(maxsize=128)
-def calculus(expression: sympy.Expr, dim: int, parameters: tuple[str, ...]) -> Calculus:
+def calculus(expression: sympy.Expr, dim: int, parameters: tuple[str, ...], columns: tuple[str, ...]) -> Calculus:
     """Shared between landscapes, so that moving a slider or a well differentiates and compiles nothing."""
-    return Calculus(expression, dim, parameters)
+    return Calculus(expression, dim, parameters, columns)

@@ -11,7 +11,7 @@ from gctutor.errors import GCTutorError
 FORMAT, VERSION = "gctutor-landscape", 1
 MAX_BYTES = 1_000_000
 
-_FIELDS = {"title": str, "formula": str, "box": list, "params": dict, "bumps": list}
+_FIELDS = {"title": str, "formula": str, "box": list, "params": dict, "bumps": list, "data": dict}
 
 
 def write(path: str | os.PathLike[str], fields: dict[str, Any]) -> None:

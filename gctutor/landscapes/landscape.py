@@ -19,6 +19,7 @@ from gctutor.landscapes import files
 from gctutor.landscapes.bumps import MAX_BUMPS, Bump, bump_derivative
 from gctutor.landscapes.calculus import calculus
 from gctutor.landscapes.components import Component, Components, Orbit
+from gctutor.landscapes.data import checked_data
 from gctutor.landscapes.formula import parse
 from gctutor.landscapes.names import MAX_DIM
 from gctutor.landscapes.sampling import spread
@@ -40,6 +41,8 @@ class Landscape:
         the box. SGD itself is not confined to it.
     params
         The value of each named parameter.
+    data
+        Named columns of equal length. The formula may use their names, and f is its mean over the rows.
     bumps
         Wells and hills to add to the formula.
     title
@@ -52,21 +55,24 @@ class Landscape:
         box: ArrayLike,
         params: Mapping[str, float] | None = None,
         *,
+        data: Mapping[str, ArrayLike] | None = None,
         bumps: Iterable[Bump] = (),
         title: str = "",
     ) -> None:
         if not isinstance(title, str) or len(title) > 200:
             raise GCTutorError("The title must be text of at most 200 characters.")
-        if not isinstance(params, Mapping | None):
-            raise GCTutorError("params must map names to values, as in {'a': 0.25}.")
         self._formula, self._title, self._box = formula, title, checked_box(box)
-        self._params = {name: _inputs.finite(v, f"The parameter {name}") for name, v in (params or {}).items()}
+        self._params, self._data = checked_params(params), checked_data(data)
+        if shared := set(self._params) & set(self._data):
+            raise GCTutorError(f"{listing(sorted(shared))} cannot be both a parameter and a column of data.")
+        self._rows = np.column_stack(list(self._data.values())) if self._data else np.empty((1, 0))
         self._bumps = self._checked_bumps(tuple(bumps))
         self._widths = self._box[:, 1] - self._box[:, 0]
         self._constants = np.array(list(self._params.values()))
         self._bump_table = np.array([[b.height, b.radius, *b.center] for b in self._bumps]).reshape(-1, self.dim + 2)
-        self._calculus = calculus(parse(formula, self.dim, self._params), self.dim, tuple(self._params))
-        self._calculus.require_smooth(self._box, self._constants)
+        expression = parse(formula, self.dim, [*self._params, *self._data])
+        self._calculus = calculus(expression, self.dim, tuple(self._params), tuple(self._data))
+        self._calculus.require_smooth(self._box, self._constants, self._rows)
         self._require_slopes()
 
     @property
@@ -87,6 +93,10 @@ class Landscape:
         return MappingProxyType(self._params)
 
     @property
+    def data(self) -> Mapping[str, Array]:
+        return MappingProxyType(self._data)
+
+    @property
     def bumps(self) -> tuple[Bump, ...]:
         return self._bumps
 
@@ -97,17 +107,18 @@ class Landscape:
     def __call__(self, x: ArrayLike) -> Array:
         """f at points of shape (..., dim)."""
         x = _inputs.vectors(x, self.dim, "x")
-        return self._add_bumps(self._calculus.value(x, self._constants)[..., 0], x, 0)[()]
+        return self._add_bumps(self._calculus.value.mean(x, self._constants, self._rows)[..., 0], x, 0)[()]
 
     def gradient(self, x: ArrayLike) -> Array:
         """∇f, of shape (..., dim)."""
         x = _inputs.vectors(x, self.dim, "x")
-        return self._add_bumps(self._calculus.gradient(x, self._constants), x, 1)
+        return self._add_bumps(self._calculus.gradient.mean(x, self._constants, self._rows), x, 1)
 
     def hessian(self, x: ArrayLike) -> Array:
         """The second derivatives, of shape (..., dim, dim)."""
         x = _inputs.vectors(x, self.dim, "x")
-        return self._add_bumps(self._calculus.hessian(x, self._constants).reshape(*x.shape, self.dim), x, 2)
+        entries = self._calculus.hessian.mean(x, self._constants, self._rows)
+        return self._add_bumps(entries.reshape(*x.shape, self.dim), x, 2)
 
     @property
     def critical_components(self) -> Components:
@@ -190,7 +201,11 @@ class Landscape:
         return _rebuild, (self._fields(),)
 
     def __repr__(self) -> str:
-        extras = [f", {name}={value!r}" for name in ("params", "bumps", "title") if (value := self._fields()[name])]
+        extras = [
+            f", {name}={value!r}"
+            for name in ("params", "data", "bumps", "title")
+            if (value := self._fields().get(name))
+        ]
         return f"Landscape({self._formula!r}, box={[tuple(side) for side in self._box.tolist()]}{''.join(extras)})"
 
     def _repr_latex_(self) -> str:
@@ -201,7 +216,10 @@ class Landscape:
         arguments = ", ".join(map(sympy.latex, self._calculus.coordinates))
         expression = self._calculus.expression
         decimals = {n: n.evalf(12) for n in expression.atoms(sympy.Rational) if n.q > 64 and 10**30 % n.q == 0}
-        text = f"f({arguments}) = {sympy.latex(expression.xreplace(decimals))}"
+        text = sympy.latex(expression.xreplace(decimals))
+        if self._data:
+            text = rf"\text{{mean over {len(self._rows)} samples of }} \left[{text}\right]"
+        text = f"f({arguments}) = {text}"
         if self._bumps:
             text += rf" + \text{{{len(self._bumps)} bump{'s' * (len(self._bumps) > 1)}}}"
         values = zip(self._calculus.parameters, self._constants, strict=True)
@@ -239,7 +257,8 @@ class Landscape:
 
     def _fields(self) -> dict[str, Any]:
         box, params = self._box.tolist(), dict(self._params)
-        return {"title": self._title, "formula": self._formula, "box": box, "params": params, "bumps": self._bumps}
+        fields = {"title": self._title, "formula": self._formula, "box": box, "params": params, "bumps": self._bumps}
+        return fields | ({"data": {name: c.tolist() for name, c in self._data.items()}} if self._data else {})
 
     def _replace(self, **changes: Any) -> "Landscape":
         return _rebuild(self._fields() | changes)
@@ -268,6 +287,12 @@ class Landscape:
 
 def _rebuild(fields: dict[str, Any]) -> Landscape:
     return Landscape(**fields)
+
+
+def checked_params(params: Mapping[str, float] | None) -> dict[str, float]:
+    if not isinstance(params, Mapping | None):
+        raise GCTutorError("params must map names to values, as in {'a': 0.25}.")
+    return {name: _inputs.finite(value, f"The parameter {name}") for name, value in (params or {}).items()}
 
 
 def checked_box(box: ArrayLike) -> Array:

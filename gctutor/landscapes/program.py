@@ -65,9 +65,27 @@ class Program:
 
     def __call__(self, points: Array, constants: Array) -> Array:
         """The outputs, along the last axis, at points of shape (..., inputs)."""
-        result = np.empty((*points.shape[:-1], len(self._results)))
+        return self._evaluate([points[..., i] for i in range(self._inputs)], constants, points.shape[:-1])
+
+    def by_row(self, points: Array, constants: Array, rows: Array) -> Array:
+        """Of shape (..., rows, outputs), where each row of data supplies the inputs that follow the point's."""
+        inputs = [*(points[..., i, None] for i in range(points.shape[-1])), *rows.T]
+        return self._evaluate(inputs, constants, (*points.shape[:-1], len(rows)))
+
+    def mean(self, points: Array, constants: Array, rows: Array) -> Array:
+        """The outputs averaged over the rows of data, in pieces that stay in the processor's cache."""
+        if rows.size == 0:
+            return self(points, constants)
+        pieces = np.array_split(points.reshape(-1, points.shape[-1]), points.size * len(rows) // 60_000 + 1)
+        weights = np.full(len(rows), 1 / len(rows))
         with np.errstate(all="ignore"):
-            columns = self._function(*(points[..., i] for i in range(self._inputs)), *constants)
+            means = [weights @ self.by_row(piece, constants, rows) for piece in pieces]
+        return np.concatenate(means).reshape(*points.shape[:-1], len(self._results))
+
+    def _evaluate(self, inputs: list[Array], constants: Array, shape: tuple[int, ...]) -> Array:
+        result = np.empty((*shape, len(self._results)))
+        with np.errstate(all="ignore"):
+            columns = self._function(*inputs, *constants)
         for i, column in enumerate(columns):
             result[..., i] = column
         return result

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gctutor.errors import FormulaError
 
-MAX_LENGTH = 2000
+MAX_LENGTH = 4000
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺"
 _LOOKALIKES = {

@@ -1,61 +1,172 @@
-"""What theory and experiments ask of a noise model."""
+"""The base of all noise models. Everything here is worked out from the Hamiltonian alone."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
-from gctutor._inputs import Array
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gctutor import _inputs
+from gctutor._inputs import Array, Indices
 from gctutor.errors import GCTutorError
 from gctutor.landscapes.landscape import Landscape
 from gctutor.landscapes.program import Program
-
-
-class Move(NamedTuple):
-    """The cheapest way for the noise to carry SGD through small displacements."""
-
-    cost: Array  # the action, minimised over the time taken
-    momentum: Array  # p, with H(x, p) = 0
-    time: Array  # the flow time that it takes
+from gctutor.landscapes.sampling import spread
+from gctutor.oracles.local import SOFTENING, Local, Move, cheapest_move, conjugate
 
 
 class Recipe(NamedTuple):
-    """A noise model as data for the compiled kernel. `gctutor.oracles.draw` says what each kind reads."""
+    """A noise model as data for the compiled kernel. `gctutor.oracles.kinds` says what each kind reads."""
 
     kind: int
     program: Program
     constants: Array
     bumps: Array
-    table: Array
+    data: Array
     number: float = 0.0
+    matrix: Array = np.zeros((1, 1))
+    variance: Program | None = None
+
+    @classmethod
+    def on(cls, landscape: Landscape, kind: int) -> "Recipe":
+        return cls(kind, landscape._calculus.gradient, landscape._constants, landscape._bump_table, landscape._rows)
 
 
 class Oracle:
-    """A source of stochastic gradients G(x) = ∇f(x) + Z for a landscape."""
+    """A source of stochastic gradients G(x) = ∇f(x) + Z. Subclass it to add a noise model.
+
+    A subclass defines `sample`, for simulation, and `hamiltonian`, for the theory. Both take arrays of shape
+    (..., dim) and should be vectorised with NumPy. The rest is derived numerically.
+
+    Examples
+    --------
+    >>> class CoinFlips(gc.Oracle):
+    ...     def sample(self, x, rng):
+    ...         return self.landscape.gradient(x) + rng.choice([-3, 3], size=x.shape)
+    ...
+    ...     def hamiltonian(self, x, p):
+    ...         return (np.logaddexp(3 * p, -3 * p) - np.log(2) - p * self.landscape.gradient(x)).sum(axis=-1)
+    """
 
     def __init__(self, landscape: Landscape) -> None:
         if not isinstance(landscape, Landscape):
             raise GCTutorError(f"An oracle needs a Landscape, not a {type(landscape).__name__}.")
-        self._landscape = landscape
+        self.landscape = landscape
 
-    @property
-    def landscape(self) -> Landscape:
-        return self._landscape
+    def sample(self, x: Array, rng: np.random.Generator) -> Array:
+        """One independent stochastic gradient G for each point of x, in the shape of x."""
+        raise GCTutorError(f"{type(self).__name__} needs a method sample(self, x, rng) to be simulated.")
 
-    def _recipe(self) -> Recipe:
-        raise NotImplementedError
+    def hamiltonian(self, x: Array, p: Array) -> Array:
+        """H(x, p) = ln E exp(−⟨p, G(x)⟩), for x and p of shape (..., dim)."""
+        raise GCTutorError(f"{type(self).__name__} needs a method hamiltonian(self, x, p) for the theory.")
+
+    def lagrangian(self, x: ArrayLike, v: ArrayLike) -> Array:
+        """L(x, v) = sup over p of ⟨p, v⟩ − H(x, p). It is infinite where no average of −G can equal v."""
+        x, v = self._pair(x, v, "v")
+        with np.errstate(all="ignore"):
+            return conjugate(self._local(flat(x)), flat(v), self._scale).reshape(x.shape[:-1])[()]
+
+    def covariance(self, x: ArrayLike) -> Array:
+        """The covariance matrix of G(x), of shape (..., dim, dim)."""
+        return self._moments(_inputs.vectors(x, self.landscape.dim, "x"))[1]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join([self.landscape.title or self.landscape.formula, *self._details()])})"
+
+    def _details(self) -> list[str]:
+        return []
+
+    def _pair(self, x: ArrayLike, other: ArrayLike, name: str) -> tuple[Array, Array]:
+        x, other = _inputs.vectors(x, self.landscape.dim, "x"), _inputs.vectors(other, self.landscape.dim, name)
+        if not (np.isfinite(x).all() and np.isfinite(other).all()):
+            raise GCTutorError(f"x and {name} must be finite.")
+        try:
+            x, other = np.broadcast_arrays(x, other)
+        except ValueError:
+            raise GCTutorError(f"The shapes of x, {x.shape}, and of {name}, {other.shape}, do not match.") from None
+        return x, other
+
+    def _recipe(self) -> Recipe | None:
+        """None if the noise can only be drawn by calling `sample`."""
+        return None
+
+    def _value(self, x: Array, p: Array) -> Array:
+        x, p = np.broadcast_arrays(x, p)
+        with np.errstate(all="ignore"):
+            value = np.asarray(self.hamiltonian(flat(x), flat(p)), float)
+        if value.shape not in [(len(flat(x)),), (len(flat(x)), 1)]:
+            raise GCTutorError(
+                f"For x and p of shape {flat(x).shape}, hamiltonian returned shape {value.shape}. "
+                "It must return one number for each point: sum over the last axis."
+            )
+        return value.reshape(x.shape[:-1])
+
+    @cached_property
+    def _scale(self) -> float:
+        """The typical size of the noise: one over the momentum at which H's even part reaches one."""
+        x = spread(self.landscape.box, 16)[:, None, None]
+        sizes = np.geomspace(1e12, 1e-12, 97)
+        p = np.eye(self.landscape.dim) / sizes[:, None, None]
+        if not (np.abs(self._value(x, 0 * p[:1])) < 1e-9).all():
+            raise GCTutorError("H(x, 0) must be 0, since it is ln E exp(0). Is a logarithm or a mean missing?")
+        if not np.isfinite(self._value(x, p[:1])).all():
+            raise GCTutorError("H(x, p) is not finite near p = 0. With tails this heavy there is no exponent.")
+        reached = ~(self._value(x, p) + self._value(x, -p) < 1).all(axis=-1)
+        return float(np.median(sizes[reached.argmax(axis=1)]))
+
+    def _local(self, x: Array) -> Local:
+        """H and its derivatives in p at the points x, of shape (n, dim), by central differences."""
+        axes = np.eye(x.shape[1])
+        stencil = np.stack([axes[:, None] + axes, axes[:, None] - axes, axes - axes[:, None], -axes[:, None] - axes])
+
+        def evaluate(rows: Indices, p: Array) -> tuple[Array, Array, Array]:
+            h = 2e-4 * (1 / self._scale + np.abs(p).max(axis=1))[:, None, None]
+            a, b, c, d = np.moveaxis(
+                self._value(x[rows, None, None, None], p[:, None, None, None] + h[..., None, None] * stencil), 1, 0
+            )
+            slope, curvature = np.diagonal((a - d) / (4 * h), axis1=1, axis2=2), (a - b - c + d) / (4 * h * h)
+            noise = 4e-16 * np.abs(a).max(axis=(1, 2), keepdims=True) / (h * h)  # keeps the curvature positive
+            return self._value(x[rows], p), slope.copy(), curvature + noise * axes
+
+        return evaluate
+
+    def _moments(self, x: Array) -> tuple[Array, Array]:
+        """The drift −E[G] and the covariance."""
+        points = flat(x)
+        _, drift, covariance = self._local(points)(np.arange(len(points)), np.zeros_like(points))
+        return drift.reshape(x.shape), covariance.reshape(*x.shape, x.shape[-1])
 
     def _move(self, x: Array, step: Array) -> Move:
-        raise NotImplementedError
+        cost, momentum, time, forced = cheapest_move(self._local(flat(x)), flat(step), self._scale)
+        shape = x.shape[:-1]
+        return Move(cost.reshape(shape), momentum.reshape(x.shape), time.reshape(shape), forced.reshape(shape))
 
     def _force(self, x: Array, p: Array) -> Array:
         """∂H/∂x."""
-        raise NotImplementedError
+        return self._across(lambda points: self._value(points, p), x)
 
     def _stiffness(self, x: Array, p: Array) -> tuple[Array, Array]:
         """The inverse of ∂²H/∂p², and the drift's Jacobian up to sign. They only steer the path solver."""
-        raise NotImplementedError
+        curvature = self._local(flat(x))(np.arange(len(flat(x))), flat(p))[2].reshape(*x.shape, -1)
+        return np.linalg.inv(curvature + SOFTENING * self._scale**2 * np.eye(x.shape[-1])), self._jacobian(x)
+
+    def _jacobian(self, x: Array) -> Array:
+        return self._across(lambda points: self._moments(points)[0], x, 1e-4)
+
+    def _across(self, function: Callable[[Array], Array], x: Array, fraction: float = 1e-6) -> Array:
+        """Derivatives with respect to x by central differences, along a new last axis."""
+        shifts = np.diag(fraction * self.landscape._widths)
+        return np.stack([(function(x + h) - function(x - h)) / (2 * h.sum()) for h in shifts], axis=-1)
 
     def _potential(self, values: Array) -> tuple[Array, bool]:
         """U(f) such that every climb costs at least the rise in U, and whether a reversed flow costs just that."""
-        raise NotImplementedError
+        return np.zeros_like(values), False
+
+
+def flat(x: Array) -> Array:
+    return x.reshape(-1, x.shape[-1])
 
 
 def require_oracle(oracle: Oracle) -> Landscape:
@@ -63,4 +174,6 @@ def require_oracle(oracle: Oracle) -> Landscape:
         raise GCTutorError(
             f"Expected an oracle, not a {type(oracle).__name__}. Make one with gc.GaussianOracle(landscape, sigma=1)."
         )
+    if not isinstance(getattr(oracle, "landscape", None), Landscape):
+        raise GCTutorError(f"{type(oracle).__name__} has no landscape. Call super().__init__(landscape) in __init__.")
     return oracle.landscape

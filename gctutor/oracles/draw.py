@@ -1,16 +1,27 @@
 """Draws stochastic gradients for a block of lanes, in compiled code."""
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import njit, types, uint64
+from numba import njit, types
 from numba.extending import intrinsic
 
-from gctutor._inputs import Array
-from gctutor.landscapes.program import INPUT, STRIDE
-from gctutor.oracles.streams import Words, normals
+from gctutor._inputs import Array, Words
+from gctutor.landscapes.program import INPUT, LANES, STRIDE
+from gctutor.oracles.base import Recipe
+from gctutor.oracles.kinds import CORRELATED, ISOTROPIC, MINIBATCH, TRUNCATED, VARYING
+from gctutor.oracles.streams import at, bare, normal, normals, uniform
 
-SCRATCH, ROWS = 32, 48  # the first row that programs leave alone, and the height of a block
+SCRATCH, _SUM, FREE = 24, 25, 32  # rows of a block: one to work in, seven for sums, and the first that is left alone
+
+
+def packed(recipe: Recipe) -> tuple:
+    """The recipe with its programs compiled, as a tuple of always the same types."""
+    arrays = (np.array(a, float, order="C") for a in (recipe.constants, recipe.bumps, recipe.data, recipe.matrix))
+    variance = recipe.variance.address if recipe.variance else 0
+    return recipe.kind, recipe.program.address, variance, float(recipe.number), *arrays
 
 
 @intrinsic
@@ -25,37 +36,113 @@ def _call(typing_context: Any, address: Any, block: Any, constants: Any, lanes: 
     return types.void(types.int64, block, constants, types.int64), generate
 
 
-@njit(inline="always")
-def at(row: int, k: int) -> int:
-    """The index of lane k in a row. Unsigned, which spares the test for a negative index and lets loops vectorise."""
-    return uint64(row * STRIDE) + uint64(k)
+@bare
+def _average_terms(recipe: tuple, block: Array, state: Words, dim: int, lanes: int) -> None:
+    """Average the program over rows of the data: a minibatch of its own for each lane, or else all of them."""
+    kind, address, _, number, constants, _, data, _ = recipe
+    outputs, terms = dim + (kind == VARYING), int(number) if kind == MINIBATCH else len(data)
+    for term in range(terms):
+        for k in range(lanes):
+            row = int(uniform(state, k) * len(data)) if kind == MINIBATCH else term
+            for j in range(data.shape[1]):
+                block[at(INPUT + dim + j, k)] = data[row, j]
+        _call(address, block, constants, lanes)
+        for i in range(outputs):
+            for k in range(lanes):
+                block[at(_SUM + i, k)] = block[at(i, k)] + (block[at(_SUM + i, k)] if term else 0.0)
+    for i in range(outputs):
+        for k in range(lanes):
+            block[at(i, k)] = block[at(_SUM + i, k)] / terms
 
 
-@njit(inline="always")
+@bare
 def _add_bumps(block: Array, bumps: Array, dim: int, lanes: int) -> None:
+    """To the gradient, and to the value in the row after it."""
     for b in range(len(bumps)):
-        scale = 1 / bumps[b, 1] ** 2
-        strength = -8 * bumps[b, 0] * scale
+        height, scale = bumps[b, 0], 1 / bumps[b, 1] ** 2
         for k in range(lanes):
             block[at(SCRATCH, k)] = 1.0
         for i in range(dim):
             center = bumps[b, 2 + i]
             for k in range(lanes):
                 block[at(SCRATCH, k)] -= scale * (block[at(INPUT + i, k)] - center) ** 2
+        for k in range(lanes):
+            u = max(block[at(SCRATCH, k)], 0.0)
+            block[at(dim, k)] += height * u * u * u * u
+            block[at(SCRATCH, k)] = -8 * height * scale * u * u * u
         for i in range(dim):
             center = bumps[b, 2 + i]
             for k in range(lanes):
-                u = max(block[at(SCRATCH, k)], 0.0)
-                block[at(i, k)] += strength * u * u * u * (block[at(INPUT + i, k)] - center)
+                block[at(i, k)] += block[at(SCRATCH, k)] * (block[at(INPUT + i, k)] - center)
 
 
-@njit(inline="always")
-def draw(recipe: tuple, block: Array, state: Words, dim: int, lanes: int) -> None:
-    """Put G(x) in the block's first rows, for the points x in its input rows."""
-    _kind, address, constants, bumps, _table, number = recipe
+@bare
+def _add_truncated(block: Array, state: Words, sigma: float, radius: float, dim: int, lanes: int) -> None:
+    """By rejection: from the Gaussian if the ball holds most of it, or else from the uniform law on the ball."""
+    wide = radius**2 >= dim * sigma**2
+    for k in range(lanes):
+        while True:
+            square = 0.0
+            for i in range(dim):
+                block[at(_SUM + i, k)] = normal(state, k)
+                square += block[at(_SUM + i, k)] ** 2
+            factor = sigma if wide else radius * uniform(state, k) ** (1 / dim) / math.sqrt(square)
+            square *= factor**2
+            if square <= radius**2 and (wide or uniform(state, k) < math.exp(-square / (2 * sigma**2))):
+                break
+        for i in range(dim):
+            block[at(i, k)] += factor * block[at(_SUM + i, k)]
+
+
+@bare
+def _add_varying(address: int, block: Array, constants: Array, state: Words, dim: int, lanes: int) -> None:
+    for k in range(lanes):
+        block[at(INPUT + dim, k)], block[at(_SUM, k)] = block[at(dim, k)], block[at(0, k)]
     _call(address, block, constants, lanes)
-    _add_bumps(block, bumps, dim, lanes)
+    for k in range(lanes):
+        block[at(0, k)], block[at(_SUM, k)] = block[at(_SUM, k)], math.sqrt(block[at(0, k)])
     for i in range(dim):
         normals(state, block, SCRATCH, lanes)
         for k in range(lanes):
-            block[at(i, k)] += number * block[at(SCRATCH, k)]
+            block[at(i, k)] += block[at(_SUM, k)] * block[at(SCRATCH, k)]
+
+
+@bare
+def draw(recipe: tuple, block: Array, state: Words, dim: int, lanes: int) -> None:
+    """Put G(x) in the block's first rows, for the points x in its input rows."""
+    kind, address, variance, number, constants, bumps, data, matrix = recipe
+    if data.shape[1]:
+        _average_terms(recipe, block, state, dim, lanes)
+    else:
+        _call(address, block, constants, lanes)
+    if len(bumps):
+        _add_bumps(block, bumps, dim, lanes)
+    if kind in (ISOTROPIC, CORRELATED):
+        for j in range(dim):
+            normals(state, block, SCRATCH, lanes)
+            for i in range(j, j + 1 if kind == ISOTROPIC else dim):
+                weight = number if kind == ISOTROPIC else matrix[i, j]
+                for k in range(lanes):
+                    block[at(i, k)] += weight * block[at(SCRATCH, k)]
+    elif kind == VARYING:
+        _add_varying(variance, block, constants, state, dim, lanes)
+    elif kind == TRUNCATED:
+        _add_truncated(block, state, number, matrix[0, 0], dim, lanes)
+
+
+@njit(cache=True)
+def sample(recipe: tuple, points: Array, streams: Words) -> Array:
+    count, dim = points.shape
+    result, block, state = np.empty((count, dim)), np.zeros(FREE * STRIDE), np.zeros(5 * STRIDE, np.uint64)
+    for first in range(0, count, LANES):
+        lanes = min(LANES, count - first)
+        for k in range(lanes):
+            for i in range(dim):
+                block[at(INPUT + i, k)] = points[first + k, i]
+            for i in range(4):
+                state[at(i, k)] = streams[first + k, i]
+        draw(recipe, block, state, dim, lanes)
+        for k in range(lanes):
+            for i in range(dim):
+                result[first + k, i] = block[at(i, k)]
+    return result

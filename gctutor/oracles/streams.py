@@ -8,13 +8,13 @@ import math
 
 import numpy as np
 from numba import njit, uint64
-from numpy.typing import NDArray
 from scipy.optimize import brentq
 
-from gctutor._inputs import Array
+from gctutor._inputs import Array, Words
 from gctutor.landscapes.program import STRIDE
 
-Words = NDArray[np.uint64]  # rows STRIDE apart: four of state, then one for the latest output
+# For functions that allocate nothing. Without reference counts on their arrays, calling them costs next to nothing.
+bare = njit(cache=True, error_model="numpy", _nrt=False)
 
 _LAYERS = 1024
 
@@ -38,18 +38,25 @@ _HEIGHTS = np.exp(-(_EDGES**2) / 2)
 
 
 @njit(inline="always")
+def at(row: int, k: int) -> int:
+    """The index of lane k in a row. Unsigned, which spares the test for a negative index and lets loops vectorise."""
+    return uint64(row * STRIDE) + uint64(k)
+
+
+@njit(inline="always")
 def _word(state: Words, k: int) -> int:
-    a, b, c, d = state[k], state[k + STRIDE], state[k + 2 * STRIDE], state[k + 3 * STRIDE]
+    """The state is four rows of lanes. A fifth row holds the latest outputs."""
+    a, b, c, d = state[at(0, k)], state[at(1, k)], state[at(2, k)], state[at(3, k)]
     total = a + d
     result = ((total << uint64(23)) | (total >> uint64(41))) + a
     c ^= a
     d ^= b
-    state[k], state[k + STRIDE] = a ^ d, b ^ c
-    state[k + 2 * STRIDE], state[k + 3 * STRIDE] = c ^ (b << uint64(17)), (d << uint64(45)) | (d >> uint64(19))
+    state[at(0, k)], state[at(1, k)] = a ^ d, b ^ c
+    state[at(2, k)], state[at(3, k)] = c ^ (b << uint64(17)), (d << uint64(45)) | (d >> uint64(19))
     return result
 
 
-@njit(cache=True, error_model="numpy")
+@bare
 def uniform(state: Words, k: int) -> float:
     """The next number in (0, 1) from lane k."""
     return (np.int64(_word(state, k) >> uint64(12)) + 0.5) * 2.0**-52
@@ -62,7 +69,7 @@ def _candidate(word: int) -> tuple[int, float]:
     return layer, (np.int64(word) >> 11) * 2.0**-52 * _EDGES[layer]
 
 
-@njit(cache=True, error_model="numpy")
+@bare
 def _overhang(state: Words, k: int, layer: int, z: float) -> float:
     """Finish a draw that fell outside its layer's inner rectangle, as one in 230 do."""
     while abs(z) >= _EDGES[layer + uint64(1)]:
@@ -78,14 +85,19 @@ def _overhang(state: Words, k: int, layer: int, z: float) -> float:
     return z
 
 
-@njit(inline="always")
+@bare
+def normal(state: Words, k: int) -> float:
+    layer, z = _candidate(_word(state, k))
+    return _overhang(state, k, layer, z)
+
+
+@bare
 def normals(state: Words, block: Array, row: int, lanes: int) -> None:
     """Fill a row of the block with one standard normal from each lane's stream."""
     for k in range(lanes):
-        state[k + 4 * STRIDE] = _word(state, k)
-    offset = uint64(row * STRIDE)
+        state[at(4, k)] = _word(state, k)
     for k in range(lanes):
-        layer, z = _candidate(state[k + 4 * STRIDE])
+        layer, z = _candidate(state[at(4, k)])
         if abs(z) >= _EDGES[layer + uint64(1)]:
             z = _overhang(state, k, layer, z)
-        block[offset + uint64(k)] = z
+        block[at(row, k)] = z

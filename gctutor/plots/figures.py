@@ -1,17 +1,21 @@
 """The public plots. Each takes ``ax=None`` and returns the axes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from gctutor._inputs import Array
+from gctutor.experiments.hops import Hops
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.sweeps import Sweep
 from gctutor.experiments.trajectories import Trajectory
 from gctutor.landscapes.landscape import Landscape
-from gctutor.plots import graphs, terrain, times
+from gctutor.landscapes.sampling import grid
+from gctutor.plots import graphs, routes, terrain, times
+from gctutor.plots.rates import hops_scene
 from gctutor.plots.render import draw
 from gctutor.plots.scene import INK, SERIES, Dots, Line, Scene, span, xy
 from gctutor.theory.graph import Node
@@ -63,6 +67,47 @@ def hitting_times(runs: HittingTimes, *, title: str | None = None, ax: Axes | No
 def sweep(sweep: Sweep, exponent: float | None = None, *, title: str | None = None, ax: Axes | None = None) -> Axes:
     """Hitting times against 1/η, with the best line and the best line of slope `exponent`."""
     return titled(times.sweep_scene(sweep, exponent), title, ax)
+
+
+def paths(
+    landscape: Landscape,
+    paths: Mapping[str, ArrayLike],
+    *,
+    escapes: Sequence[Array] = (),
+    title: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Labelled paths over a landscape, above up to 40 `escapes` from `escape_paths`."""
+    return titled(
+        routes.paths_scene(landscape, {k: np.asarray(v, float) for k, v in paths.items()}, escapes), title, ax
+    )
+
+
+def over_box(
+    landscape: Landscape,
+    function: Callable[[Array], ArrayLike],
+    *,
+    label: str = "",
+    top: float | None = None,
+    title: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A map of any function of position, such as a quasipotential, coloured from 0 to `top`."""
+    terrain.require_drawable(landscape)
+    points = grid(landscape.box, (301,) if landscape.dim == 1 else (61, 45))
+    return titled(routes.map_scene(landscape, points, np.asarray(function(points), float), label, top), title, ax)
+
+
+def hops(
+    counted: Sequence[Hops],
+    graph: LandscapeGraph,
+    pairs: Sequence[tuple[str, str]],
+    *,
+    title: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Rates from `count_hops` at several step sizes, beside lines of slope −B_ij. Under ten hops, no dot is drawn."""
+    return titled(hops_scene(counted, graph, pairs), title, ax)
 
 
 def curves(

@@ -9,6 +9,8 @@ from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
+from scipy.ndimage import map_coordinates
 
 from gctutor.plots.scene import INK, MUTED, PAPER, Area, Dots, Field, Handle, Line, Mark, Scene, Text, arrowhead
 
@@ -46,6 +48,11 @@ def draw(scene: Scene, ax: Axes | None = None) -> Axes:
         if not shown:
             axis.set_ticks([])
             ax.spines[spine].set_visible(False)
+    for log, axis, (low, high) in [(scene.xlog, ax.xaxis, scene.xlim), (scene.ylog, ax.yaxis, scene.ylim)]:
+        if log and high < 100 * low:  # matplotlib would crowd the axis with labels such as 3×10⁰
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 5 * low else "all"))
+            axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter("")
     if labels := ax.get_legend_handles_labels()[1]:
         place: dict[str, Any] = {"loc": scene.legend, "framealpha": 0.85, "edgecolor": "none"}
         if scene.legend == "below":
@@ -111,7 +118,15 @@ def _draw_line(ax: Axes, line: Line, style: dict[str, Any]) -> None:
 
 
 def _draw_field(ax: Axes, scene: Scene, field: Field) -> None:
-    from scipy.ndimage import map_coordinates
+    if field.scale:
+        name, top = field.scale
+        x, y = (np.linspace(*limits, n) for limits, n in zip((scene.xlim, scene.ylim), field.bands.shape, strict=True))
+        levels = np.linspace(0, top, field.count + 1)
+        filled = ax.contourf(x, y, field.bands.T * top / field.count, levels, cmap="YlGnBu", alpha=0.75)
+        ax.figure.colorbar(filled, ax=ax, shrink=0.8, format="%.3g", ticks=levels[::3]).set_label(
+            name, parse_math=False
+        )
+        return
 
     where = np.mgrid[0:1:480j, 0:1:360j]
 

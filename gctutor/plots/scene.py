@@ -71,6 +71,7 @@ class Field:
     count: int  # the shade fades out between 0 and this band
     tints: Indices | None = None  # on a grid of its own: for each point, an index into `palette`
     palette: tuple[str, ...] = (SKY,)
+    scale: tuple[str, float] | None = None  # the name and top of a colour bar from 0; drawn by matplotlib only
 
 
 @dataclass
@@ -106,6 +107,8 @@ class Scene:
     yticks: bool = True
     legend: str = "upper left"  # a corner, or "below"
 
+    blank: bool = False  # only a notice, and no picture
+
     def add(self, *marks: Mark) -> "Scene":
         self.marks += marks
         return self
@@ -113,7 +116,7 @@ class Scene:
 
 def notice(text: str) -> Scene:
     """An empty picture that says why it is empty."""
-    return Scene(marks=[Text((0.5, 0.5), text, MUTED)], xticks=False, yticks=False)
+    return Scene(marks=[Text((0.5, 0.5), text, MUTED)], xticks=False, yticks=False, blank=True)
 
 
 def xy(x: ArrayLike, y: ArrayLike) -> Array:

@@ -46,10 +46,14 @@ LOOKS = {  # the marker and colour of each kind of component
 
 def terrain(landscape: Landscape, *, basins: bool = False, like: Landscape | None = None) -> Scene:
     """The graph of a 1-D landscape or the contours of a 2-D one, on the scale that `like` would have."""
-    if landscape.dim > 2:
-        raise GCTutorError(f"Only landscapes of 1 or 2 dimensions can be drawn; this one has {landscape.dim}.")
+    require_drawable(landscape)
     like = like or landscape
     return _profile(landscape, like, basins) if landscape.dim == 1 else _contours(landscape, like, basins)
+
+
+def require_drawable(landscape: Landscape) -> None:
+    if landscape.dim > 2:
+        raise GCTutorError(f"Only landscapes of 1 or 2 dimensions can be drawn; this one has {landscape.dim}.")
 
 
 def _profile(landscape: Landscape, like: Landscape, basins: bool) -> Scene:

@@ -26,7 +26,7 @@ def sweep_scene(sweep: Sweep, exponent: float | None = None, *, compact: bool = 
     label = "mean" if compact else "mean, with its 95% interval"
     scene.add(Line(joined(intervals), INK, 1.5), Dots(xy(x, sweep.means)[sweep._usable], INK, size=3.5, label=label))
     if not sweep._usable.all():
-        scene.add(Dots(xy(x, sweep.means)[~sweep._usable], INK, size=3.5, hollow=True, label="biased mean, not fitted"))
+        scene.add(Dots(xy(x, sweep.means)[~sweep._usable], INK, size=3.5, hollow=True, label="biased mean"))
     return scene
 
 

@@ -76,7 +76,7 @@ class Costs:
         bottoms, descents = landscape._survey.flow.paths(points)
         guesses = []
         for point, end, bottom, descent in zip(points, ends, bottoms, descents, strict=True):
-            straight = np.vstack([point, _nearest(self.components[end].points, point[None])[0]])
+            straight = np.vstack([point, nearest_pair(self.components[end].points, point[None])[0]])
             through = self.flows_to[end, bottom] and landscape.dim > 1
             guesses.append([straight, *[_rounded(descent, self.descent(end, bottom))] * int(through)])
         return np.maximum(self._cheapest(guesses, ceilings), floors)
@@ -87,7 +87,7 @@ class Costs:
         return np.vstack(orbits) if orbits else self.components[lower].point[None]
 
     def _guesses(self, i: int, j: int) -> list[Array]:
-        start, end = _nearest(self.components[i].points, self.components[j].points)
+        start, end = nearest_pair(self.components[i].points, self.components[j].points)
         guesses = [np.vstack([start, end])]
         if self.oracle.landscape.dim == 1:
             return guesses
@@ -105,6 +105,8 @@ class Costs:
         for owner, path in zip(owners, paths, strict=True):
             if path.action < min(worthwhile[owner], costs[owner] * (1 - TOLERANCE * (not path.converged))):
                 costs[owner], doubtful[owner] = path.action, not path.converged
+            elif np.isinf(costs[owner]) and not path.converged:
+                doubtful[owner] = True
         if doubtful.any():
             warn(f"{doubtful.sum()} least-action path(s) did not converge, so some transition costs may be too high.")
         return costs
@@ -117,7 +119,7 @@ def _chain(before: Array, end: int) -> list[int]:
     return chain[::-1]
 
 
-def _nearest(these: Array, those: Array) -> tuple[Array, Array]:
+def nearest_pair(these: Array, those: Array) -> tuple[Array, Array]:
     """The closest pair of points, one from each set."""
     if len(these) == len(those) == 1:
         return these[0], those[0]

@@ -162,7 +162,12 @@ class TransitionGraph(Tabular):
     def _index(self, node: Node) -> int:
         key = node.name if isinstance(node, Component) else node
         if not isinstance(key, str | int | np.integer) or key not in self._indices:
-            raise GCTutorError(f"There is no node {node!r}. The nodes are {listing(map(repr, self._nodes))}.")
+            advice = (
+                " For a point of a landscape, use energy_from or cost_from."
+                * hasattr(node, "__len__")
+                * (not isinstance(node, str))
+            )
+            raise GCTutorError(f"There is no node {node!r}. The nodes are {listing(map(repr, self._nodes))}.{advice}")
         return self._indices[key]
 
     def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:

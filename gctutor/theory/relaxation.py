@@ -14,6 +14,7 @@ from scipy.linalg import solveh_banded
 from gctutor._inputs import Array, Mask
 from gctutor.landscapes.newton import norm
 from gctutor.oracles.base import Oracle
+from gctutor.oracles.local import Move
 
 TOLERANCE = 5e-4  # on the relative change in action when the corners are doubled
 _SEGMENTS = (16, 32, 64, 128, 256, 512)
@@ -26,27 +27,45 @@ class Relaxed(NamedTuple):
     converged: bool
 
 
-def relax(oracle: Oracle, guesses: Sequence[Array], ceilings: Array | None = None) -> list[Relaxed]:
+def relax(
+    oracle: Oracle,
+    guesses: Sequence[Array],
+    ceilings: Array | None = None,
+    *,
+    rivals: bool = False,
+    tolerance: float = TOLERANCE,
+    offsets: Array | None = None,
+) -> list[Relaxed]:
     """A local minimum of the action near each guess.
 
-    A path is not refined further once it has plainly failed to get below its entry in `ceilings`.
+    A path is not refined further once it has plainly failed to get below its entry in `ceilings` or, among
+    `rivals`, below the best of them. `offsets` are costs already paid, which count in the relative tolerance.
     """
     ceilings = np.full(len(guesses), np.inf) if ceilings is None else ceilings
+    offsets = np.zeros(len(guesses)) if offsets is None else offsets
     results: dict[int, Relaxed] = {}
-    paths = np.array([respace(guess[None], _SEGMENTS[0])[0] for guess in guesses])
+    levels = _SEGMENTS if oracle.landscape.dim > 1 else [32 * n for n in _SEGMENTS]
+    paths = np.array([respace(guess[None], levels[0])[0] for guess in guesses])
     active, previous = np.arange(len(guesses)), np.full(len(guesses), np.inf)
     with np.errstate(all="ignore"):
-        for segments in _SEGMENTS if len(guesses) else ():
+        for segments in levels if len(guesses) else ():
             paths = respace(paths, segments)
             # The reverse trip sets the scale on which an action near zero is judged.
-            scale = np.nan_to_num(actions(oracle, paths[:, ::-1]), posinf=0) * 1e-2
-            paths, action, settled = _descend(oracle, paths, scale)
+            back = _moves(oracle, paths[:, ::-1])
+            scale = 1e-2 * np.nansum(back.cost * ~back.forced, axis=1) + offsets[active]
+            paths, action, settled = _descend(oracle, paths, scale, tolerance)
             change = np.abs(action - previous)
-            converged = settled & (change <= TOLERANCE * (action + scale))
+            converged = settled & (change <= tolerance * (action + scale))
             converged |= action - 2 * change >= ceilings[active]
+            if rivals:
+                ceilings = np.minimum(ceilings, (action + 2 * change).min())
+            forced = _moves(oracle, paths).forced.any(axis=1)
+            hopeless = forced & (segments > levels[0])  # the finer path had its chance to find a way round
             for i, number in enumerate(active.tolist()):
-                results[number] = Relaxed(paths[i], float(action[i]), bool(converged[i]))
-            going = ~converged & np.isfinite(action)
+                results[number] = Relaxed(
+                    paths[i], np.inf if forced[i] else float(action[i]), bool(converged[i] | hopeless[i])
+                )
+            going = ~converged & ~hopeless & np.isfinite(action)
             active, paths, previous = active[going], paths[going], action[going]
             if len(active) == 0:
                 break
@@ -54,8 +73,11 @@ def relax(oracle: Oracle, guesses: Sequence[Array], ceilings: Array | None = Non
 
 
 def actions(oracle: Oracle, paths: Array) -> Array:
-    costs = oracle._move((paths[:, 1:] + paths[:, :-1]) / 2, np.diff(paths, axis=1)).cost
-    return np.nan_to_num(costs.sum(axis=1), nan=np.inf, posinf=np.inf)
+    return np.nan_to_num(_moves(oracle, paths).cost.sum(axis=1), nan=np.inf, posinf=np.inf)
+
+
+def _moves(oracle: Oracle, paths: Array) -> Move:
+    return oracle._move((paths[:, 1:] + paths[:, :-1]) / 2, np.diff(paths, axis=1))
 
 
 def respace(paths: Array, segments: int) -> Array:
@@ -69,15 +91,19 @@ def respace(paths: Array, segments: int) -> Array:
     return result
 
 
-def _descend(oracle: Oracle, paths: Array, scale: Array) -> tuple[Array, Array, Mask]:
+def _descend(oracle: Oracle, paths: Array, scale: Array, tolerance: float) -> tuple[Array, Array, Mask]:
     paths, action = paths.copy(), actions(oracle, paths)
     settled = np.full(len(paths), paths.shape[-1] == 1)  # on a line there is nowhere else to go
     active, reach = np.flatnonzero(np.isfinite(action) & ~settled), np.ones(len(paths))
+    history = [np.full(len(paths), np.inf)] * 4
     for _ in range(_ITERATIONS):
         if len(active) == 0:
             break
-        step, gain = _newton_step(oracle, paths[active])
-        done = gain <= 0.01 * TOLERANCE * (action[active] + scale[active])
+        step, gain, forced = _newton_step(oracle, paths[active])
+        done = gain <= 0.01 * tolerance * (action[active] + scale[active])
+        # A path that the noise cannot follow is worth moving only while its huge penalty falls quickly.
+        done |= forced & (action[active] > 0.9 * history[-4][active])
+        history.append(action.copy())
         trying = np.flatnonzero(~done)
         for _ in range(12):
             if len(trying) == 0:
@@ -101,11 +127,11 @@ def _descend(oracle: Oracle, paths: Array, scale: Array) -> tuple[Array, Array, 
     return paths, action, settled
 
 
-def _newton_step(oracle: Oracle, paths: Array) -> tuple[Array, Array]:
-    """A step for every corner, and the fall in action that it promises."""
+def _newton_step(oracle: Oracle, paths: Array) -> tuple[Array, Array, Mask]:
+    """A step for every corner, the fall in action that it promises, and which paths are forced."""
     dim = paths.shape[-1]
     middles, chords = (paths[:, 1:] + paths[:, :-1]) / 2, np.diff(paths, axis=1)
-    _, momentum, time = oracle._move(middles, chords)
+    _, momentum, time, forced = oracle._move(middles, chords)
     pull = -time[..., None] * oracle._force(middles, momentum) / 2
     gradient = momentum[:, :-1] - momentum[:, 1:] + pull[:, :-1] + pull[:, 1:]
 
@@ -134,4 +160,4 @@ def _newton_step(oracle: Oracle, paths: Array) -> tuple[Array, Array]:
     step[:, 1:-1] = solution.reshape(gradient.shape)
     longest = np.maximum(norm(step).max(axis=1), 1e-300)
     step *= np.minimum(1, 0.1 * norm(chords).sum(axis=1) / longest)[:, None, None]
-    return step, -(step[:, 1:-1] * gradient).sum(axis=(1, 2))
+    return step, -(step[:, 1:-1] * gradient).sum(axis=(1, 2)), forced.any(axis=1)

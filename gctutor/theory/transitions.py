@@ -12,6 +12,7 @@ from gctutor.errors import GCTutorError
 from gctutor.landscapes.components import Component
 from gctutor.landscapes.flow import NOWHERE
 from gctutor.landscapes.landscape import Place, Targets
+from gctutor.landscapes.sampling import spread
 from gctutor.oracles.base import Oracle, require_oracle
 from gctutor.theory.costs import Costs
 from gctutor.theory.cycles import Edge
@@ -52,6 +53,7 @@ class LandscapeGraph(TransitionGraph):
     def __init__(self, oracle: Oracle, targets: Targets) -> None:
         self._landscape = require_oracle(oracle)
         goals = self._landscape._targets(targets)
+        require_unbiased(oracle)
         self._costs = Costs(oracle)
         super().__init__(self._costs.matrix, goals, names=[c.name for c in self._costs.components])
         self._matrix = self._costs.matrix
@@ -75,12 +77,23 @@ class LandscapeGraph(TransitionGraph):
         potential = self.oracle._potential(self._landscape(flat))[0]
         for end in np.flatnonzero(near.any(axis=0) & (energies > 0)).tolist():
             hope = energies[end] - np.maximum(costs.potential[end] - potential, 0)
-            rows = np.flatnonzero(near[:, end] & (hope > result * (1 + 1e-9)) & self._unblocked(flat, bottoms, end))
+            rows = np.flatnonzero(near[:, end] & (hope > result * (1 + 1e-9)) & self._same_side(flat, bottoms, end))
             if len(rows):
                 ceilings = energies[end] - result[rows]
                 found = costs.from_points(flat[rows], [end] * len(rows), ceilings)
                 result[rows[found < ceilings]] = energies[end] - found[found < ceilings]
         return result.reshape(points.shape[:-1]) if points.ndim > 1 else float(result[0])
+
+    def cost_from(self, x: Place, i: Node) -> float:
+        """The cost B(x, i) of going from any point to a critical component."""
+        end, costs = self._index(i), self._costs
+        point, bottom = self._bottoms(self._landscape._locate(x, "x"))
+        best = self.cost(self._nodes[bottom[0]], i)
+        for rim in np.flatnonzero(self._beside(bottom)[0]).tolist():
+            rest = self.cost(self._nodes[rim], i) if rim != end else 0.0
+            if rest < best and self._same_side(point, bottom, rim)[0]:
+                best = rest + float(costs.from_points(point, [rim], np.array([best - rest]))[0])
+        return best
 
     def bottleneck(self, p: Node) -> Bottleneck | None:
         """The trap and the barrier that set E(Q|p), or None if that is zero."""
@@ -112,12 +125,12 @@ class LandscapeGraph(TransitionGraph):
         """For each bottom, the other components on the rim of its basin."""
         return (self._costs.neighbours & ~self._costs.is_minimum)[bottoms]
 
-    def _unblocked(self, points: Array, bottoms: Indices, end: int) -> _inputs.Mask:
-        """On a line, SGD cannot get to the far side of a target without arriving."""
+    def _same_side(self, points: Array, bottoms: Indices, end: int) -> _inputs.Mask:
+        """On a line, the way to the far side of a basin leads through its bottom, and is no shortcut."""
         if self._landscape.dim > 1:
             return np.ones(len(points), bool)
         places = np.array([c.point[0] for c in self._costs.components])
-        return ~self._is_target[bottoms] | ((points[:, 0] - places[bottoms]) * (places[end] - places[bottoms]) > 0)
+        return (points[:, 0] - places[bottoms]) * (places[end] - places[bottoms]) > 0
 
     def _pass_by_targets(self) -> None:
         """Above one dimension a run can slip past a target that is a saddle or a peak, at no extra cost."""
@@ -150,6 +163,16 @@ class LandscapeGraph(TransitionGraph):
         edges = sorted(edge for i, j in self._costs.orbits for edge in [(i, j), (j, i)])
         self._refine(edges)
         return [(i, j, float(self._matrix[i, j])) for i, j in edges if np.isfinite(self._matrix[i, j])]
+
+
+def require_unbiased(oracle: Oracle) -> None:
+    points = spread(oracle.landscape.box, 16, skip=1)
+    drift, gradient = oracle._moments(points)[0], oracle.landscape.gradient(points)
+    if not np.allclose(drift, -gradient, rtol=1e-4, atol=1e-4 * oracle._scale):
+        raise GCTutorError(
+            "This oracle is biased: the slope of H(x, p) at p = 0 is not −∇f(x), so Assumption 2(a) fails and the "
+            "critical points of f are not where SGD rests. Check the sign and the mean in its Hamiltonian."
+        )
 
 
 def transition_graph(oracle: Oracle, targets: Targets = None) -> LandscapeGraph:

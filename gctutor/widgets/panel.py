@@ -84,7 +84,7 @@ class Panel(widgets.VBox):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         """The live widget, and a picture of it for readers without a kernel."""
-        picture = still([canvas.scene for canvas in self._canvases if len(canvas.scene.marks) > 1])
+        picture = still([canvas.scene for canvas in self._canvases if not canvas.scene.blank])
         return super()._repr_mimebundle_(**options) | {"image/png": picture, "text/plain": repr(self)}
 
     def __repr__(self) -> str:

@@ -17,7 +17,7 @@ class Runner:
     def __init__(self, panel: Panel, prepare: Callable[[], Callable[[Report], None]], label: str = "Run") -> None:
         self.run = button(label, "Simulate SGD", button_style="primary", icon="play")
         self.stop = button("Stop", "Stop, and keep the runs so far", icon="stop", disabled=True)
-        self.bar = widgets.FloatProgress(max=1, layout={"width": "70px"})
+        self.bar = widgets.FloatProgress(max=1, layout={"width": "50px"})
         self.controls = (self.run, self.stop, self.bar)
         self.thread: threading.Thread | None = None
         self._panel, self._prepare, self._stopping = panel, prepare, threading.Event()

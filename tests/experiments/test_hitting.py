@@ -40,7 +40,7 @@ def test_a_geometric_time_and_the_coverage_of_its_interval():
 @pytest.mark.parametrize("dim", [1, 2, 6])
 def test_without_noise_the_kernel_is_gradient_descent(dim):
     f = gc.landscapes.styblinski_tang(dim).with_well([0.5] * dim, depth=3, radius=2)
-    points = gc.trajectory(gc.GaussianOracle(f, 1e-300), [1.0] * dim, eta=0.002, steps=200).points
+    points = gc.trajectory(gc.GaussianOracle(f, 1e-100), [1.0] * dim, eta=0.002, steps=200).points
     np.testing.assert_allclose(points[1:], points[:-1] - 0.002 * f.gradient(points[:-1]), rtol=1e-12)
 
 

@@ -83,7 +83,7 @@ def test_ordinary_forms(text, expected):
         ("x + exp(exp(exp(9)))", "limit"),
         ("x + exp(999999999*log(9))", "limit"),
         ("(" * 50 + "x" + ")" * 50, "nested"),
-        ("x+" * 2000 + "x", "limit"),
+        ("x+" * 4000 + "x", "limit"),
     ],
 )
 def test_refusals_name_the_cause(text, cause):

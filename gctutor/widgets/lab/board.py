@@ -61,7 +61,7 @@ def clicked(setup: Setup, tool: str, gesture: Gesture) -> Setup:
     point = (gesture.x, gesture.y)[: landscape.dim]
     if tool == "start":
         return replace(setup, start=point)
-    height = 0.5 * relief(landscape) * (-1 if tool == "well" else 1)
+    height = 0.25 * relief(landscape) * (-1 if tool == "well" else 1)
     radius = float(f"{0.16 * landscape._widths.min():.2g}")
     return setup.with_bump(len(landscape.bumps), Bump(point, height, radius))
 

@@ -10,6 +10,7 @@ from gctutor import landscapes
 from gctutor.landscapes.landscape import Landscape
 from gctutor.widgets.lab import board
 from gctutor.widgets.lab.setup import Setup, box_text
+from gctutor.widgets.noises import NOISES
 from gctutor.widgets.panel import button, row, slider
 
 EXAMPLES: dict[str, Callable[[], Landscape]] = {
@@ -55,6 +56,7 @@ class Controls:
             _number("noise σ", 118),
             _number("tolerance δ", 140),
         )
+        self.noise = widgets.Dropdown(options=NOISES, tooltip="The law of the noise", layout={"width": "135px"})
         self.suggest = button("Suggest", "Choose η, σ and δ so that a run takes seconds")
         self.file = _text("file", "1 1 130px", "A file name, relative to the notebook's folder")
         self.file.value = "my-landscape.json"
@@ -66,6 +68,7 @@ class Controls:
         self.formula.value, self.box.value = landscape.formula, box_text(landscape.box)
         self.understood.value = rf"\({{\displaystyle {escape(landscape._latex())}}}\)"  # braces keep it on one line
         self.eta.value, self.sigma.value, self.delta.value = setup.eta, setup.sigma, setup.delta
+        self.noise.value = setup.noise
         self.undo.disabled, self.tool.disabled = not can_undo, landscape.dim > 2
         self.height.disabled = self.radius.disabled = self.delete.disabled = selected is None
         if selected is not None:

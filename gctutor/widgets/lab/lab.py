@@ -85,7 +85,7 @@ class LandscapeLab(Panel):
             row(c.example, c.formula, c.box),
             c.formula_row,
             widgets.HBox([left, column(self._graph, self._times)]),
-            row(c.eta, c.sigma, c.delta, c.suggest, *self._runner.controls),
+            row(c.eta, c.sigma, c.noise, c.delta, c.suggest, *self._runner.controls),
             self._note,
             row(c.file, c.save, c.load),
         )
@@ -99,7 +99,8 @@ class LandscapeLab(Panel):
             c.eta: lambda: replace(self._setup, eta=c.eta.value),
             c.sigma: lambda: replace(self._setup, sigma=c.sigma.value),
             c.delta: lambda: replace(self._setup, delta=c.delta.value),
-            c.suggest: lambda: Setup.suggested(self.landscape, self.start),
+            c.noise: lambda: replace(self._setup, noise=c.noise.value),
+            c.suggest: lambda: self._setup.tuned(),
             c.reset: lambda: self._first,
             c.load: lambda: Setup.suggested(Landscape.load(c.file.value)),
         }

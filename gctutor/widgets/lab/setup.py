@@ -11,8 +11,8 @@ from gctutor.landscapes.formula import infer_names
 from gctutor.landscapes.landscape import Landscape, Place
 from gctutor.landscapes.names import coordinate_names
 from gctutor.oracles.base import Oracle
-from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.widgets.lab.suggest import suggest_settings, suggest_start
+from gctutor.widgets.noises import NOISES, make_oracle
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Setup:
     eta: float
     sigma: float
     delta: float
+    noise: str = NOISES[0]
 
     def __post_init__(self) -> None:
         for name, what in [("eta", "The step size η"), ("sigma", "The noise σ"), ("delta", "The tolerance δ")]:
@@ -32,9 +33,13 @@ class Setup:
         point = suggest_start(landscape) if start is None else landscape._locate(start)
         return cls(landscape, tuple(point.tolist()), *suggest_settings(landscape, point))
 
+    def tuned(self) -> "Setup":
+        settings = suggest_settings(self.landscape, np.array(self.start), self.noise)
+        return replace(self, eta=settings.eta, sigma=settings.sigma, delta=settings.delta)
+
     @property
     def oracle(self) -> Oracle:
-        return GaussianOracle(self.landscape, self.sigma)
+        return make_oracle(self.noise, self.landscape, self.sigma)
 
     def with_bump(self, index: int, bump: Bump | None) -> "Setup":
         """Replace or delete a bump. The index after the last one adds it."""

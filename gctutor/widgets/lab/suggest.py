@@ -8,8 +8,8 @@ from gctutor._inputs import Array
 from gctutor.experiments.target import Target
 from gctutor.landscapes.landscape import Landscape
 from gctutor.landscapes.sampling import spread
-from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.theory.transitions import transition_graph
+from gctutor.widgets.noises import NOISES, make_oracle
 
 
 class Settings(NamedTuple):
@@ -29,15 +29,15 @@ def suggest_start(landscape: Landscape) -> Array:
     return points[Target.of(targets).distance(points).argmax()]
 
 
-def suggest_settings(landscape: Landscape, start: Array) -> Settings:
+def suggest_settings(landscape: Landscape, start: Array, noise: str = NOISES[0]) -> Settings:
     """A step size well inside the stable range, noise that makes E/η about 4, and a tolerance of two steps."""
     points = np.vstack([start, *(c.point for c in landscape.critical_components)])
     curvature = np.abs(np.linalg.eigvalsh(landscape.hessian(points))).max()
     everywhere = np.abs(np.linalg.eigvalsh(landscape.hessian(spread(landscape.box, 128)))).max(axis=1)
     eta = _rounded(0.05 / max(curvature, np.median(everywhere)))
-    energy = transition_graph(GaussianOracle(landscape, 1)).energy_from(start)
-    # With no trap to escape, take steps of about a hundredth of the box.
-    sigma = _rounded(np.sqrt(energy / (4 * eta)) if energy > 0 else 0.01 * landscape._widths.min() / eta)
+    trial = 0.01 * landscape._widths.min() / eta  # steps of a hundredth of the box, which serve if there is no trap
+    energy = transition_graph(make_oracle(noise, landscape, trial)).energy_from(start)
+    sigma = _rounded(trial * np.sqrt(energy / (4 * eta)) if 0 < energy < np.inf else trial)
     room = float(Target.of(landscape.global_minima).distance(start))
     return Settings(eta, sigma, _rounded(min(eta * sigma * max(2, landscape.dim), room / 3) or eta * sigma))
 

@@ -1,0 +1,66 @@
+"""Hamiltonians and Lagrangians."""
+
+from typing import Any
+
+import numpy as np
+
+from gctutor import _inputs
+from gctutor.exercises.marking import call, compare, exercise, require
+from gctutor.landscapes.examples import double_well
+from gctutor.oracles.base import Oracle
+from gctutor.oracles.minibatch import MinibatchOracle
+
+
+@exercise("03-gaussian")
+def gaussian(answer: Any) -> str:
+    v, slope, sigma = 1, 2, 4
+    mistakes = [
+        ((v - slope) ** 2 / (2 * sigma**2), "The free velocity is −f', so the distance from it is v + f'."),
+        ((v + slope) ** 2 / sigma**2, "A factor 2 is missing from the denominator."),
+        ((v + slope) ** 2 / (2 * sigma), "Divide by the variance σ², not by σ."),
+    ]
+    compare(answer, (v + slope) ** 2 / (2 * sigma**2), mistakes, "Use L = (v + f')²/(2σ²).")
+    return "Twenty such steps in a row happen about once in three hundred tries."
+
+
+@exercise("03-edge")
+def edge(answer: Any) -> str:
+    mistakes = [
+        (np.inf, "It is unlikely, but not impossible: an error of +3 gives exactly this velocity."),
+        (1 / 4, "That is the probability for one step. Write (1/4)ⁿ as exp(−nL)."),
+        (np.log(4 / 3), "That is the other edge, v = +1. The velocity is minus the error."),
+        (9 / 6, "That is the Gaussian's rate. Count the ways instead."),
+        (-np.log(4), "L is never negative: the probability is exp(−nL)."),
+    ]
+    compare(answer, np.log(4), mistakes, "Every one of the n errors has to be +3. How likely is that?")
+    return "L = ln 4 at the edge, and infinity beyond it."
+
+
+@exercise("03-coin")
+def coin(answer: Any) -> str:
+    require(isinstance(answer, type) and issubclass(answer, Oracle), "Hand in the class itself, without brackets.")
+    landscape = double_well(2)
+    x, p = np.random.default_rng(0).uniform(-1, 1, (2, 5, 2))
+    drift, noise = -(p * landscape.gradient(x)).sum(axis=-1), np.log(np.cosh(2 * p)).sum(axis=-1)
+    mistakes = [
+        (noise, "That is the noise's part. G also holds the gradient, which adds −⟨p, ∇f⟩."),
+        (noise - drift, "Check the sign of the gradient's part: H has exp(−⟨p, G⟩)."),
+        (drift + 2 * (p * p).sum(axis=-1), "That is a Gaussian of the same variance. Average over the two faces."),
+        (drift + np.cosh(2 * p).sum(axis=-1), "Take the logarithm of the mean."),
+        (drift + noise + 2 * np.log(2), "Average over the two faces; do not just add them."),
+    ]
+    value = call(call(answer, landscape).hamiltonian, x, p)
+    compare(value, drift + noise, mistakes, "For each coordinate, H = −p f' + ln cosh 2p. Add them up.", rtol=1e-6)
+    return "Try CoinFlips(bowl).lagrangian([0], [1]), or pass it to gc.hitting_times."
+
+
+@exercise("03-cheaper")
+def cheaper(answer: Any) -> str:
+    errors = _inputs.array(answer, "The answer")
+    require(errors.ndim == 1 and 2 <= len(errors) <= 2000, "Give a list of 2 to 2,000 numbers.")
+    require(abs(errors.mean()) < 0.01, f"Their mean is {errors.mean():.3g}, and it should be 0.")
+    require(abs(errors.var() - 3) < 0.03, f"Their variance is {errors.var():.3g}, and it should be 3.")
+    oracle = MinibatchOracle.from_data("x^2/2 + u*x", {"u": errors}, [(-2, 2)])
+    ratio = float(oracle.lagrangian([0], [0.9])) / (0.9**2 / 6)
+    require(ratio <= 0.75, f"Your L is {ratio:.2f} times the Gaussian's. Make the helpful error rarer and larger.")
+    return f"Your L is {ratio:.2f} times the Gaussian's, with the same variance."

@@ -1,0 +1,59 @@
+"""A noise variance given as a formula of the position and of f."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.integrate import tanhsinh
+
+from gctutor._display import coordinates
+from gctutor._inputs import Array
+from gctutor.errors import GCTutorError, warn
+from gctutor.landscapes.calculus import find_zero
+from gctutor.landscapes.formula import parse
+from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.names import symbol
+from gctutor.landscapes.program import Program
+from gctutor.landscapes.sampling import spread
+
+
+class Variance:
+    def __init__(self, formula: str, landscape: Landscape) -> None:
+        if "f" in landscape.params:
+            raise GCTutorError("In a variance, f stands for the landscape's value. Rename the parameter called f.")
+        self.formula, self.landscape = formula, landscape
+        expression, calculus = parse(formula, landscape.dim, ["f", *landscape.params]), landscape._calculus
+        self.program = Program([expression], [*calculus.coordinates, symbol("f")], calculus.parameters)
+        self.of_height_alone = not expression.has(*calculus.coordinates)
+
+        points = np.vstack([spread(landscape.box, 2048), landscape.box.T])
+        values = self(points)
+        place = points[np.argmin(np.nan_to_num(values, nan=-np.inf, posinf=-np.inf))]
+        if (
+            not (0 < values.min() <= values.max() < np.inf)
+            or (place := find_zero(self, points, landscape.box)) is not None
+        ):  # type: ignore[assignment]
+            raise GCTutorError(
+                f"The variance must be positive and finite throughout the box, but it is "
+                f"{float(self(place)):z.3g} at {coordinates(place)}."
+            )
+
+    def __call__(self, x: Array) -> Array:
+        return self._at(x, self.landscape(x))
+
+    def _at(self, x: Array, heights: Array) -> Array:
+        return self.program(np.concatenate([x, heights[..., None]], axis=-1), self.landscape._constants)[..., 0]
+
+    @cached_property
+    def largest(self) -> float:
+        return 1.05 * float(self(np.vstack([spread(self.landscape.box, 8192), self.landscape.box.T])).max())
+
+    def potential(self, heights: Array) -> Array:
+        """2 ∫ df/σ²(f), from the height of the box's centre."""
+        origin = self.landscape(self.landscape.box.mean(axis=1))
+        nowhere = np.zeros(self.landscape.dim)
+        integral = tanhsinh(
+            lambda f: 2 / self._at(np.broadcast_to(nowhere, (*f.shape, len(nowhere))), f), origin, heights, rtol=1e-10
+        )
+        if not (integral.success | np.isclose(heights, origin, rtol=1e-12, atol=1e-300)).all():
+            warn("The integral of 1/variance over f did not converge, so transition costs may be inaccurate.")
+        return np.nan_to_num(integral.integral)

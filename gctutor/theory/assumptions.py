@@ -1,0 +1,221 @@
+"""Numerical evidence on whether the paper's Assumptions 1-4 hold."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from gctutor._display import Tabular, coordinates
+from gctutor._inputs import Array
+from gctutor.errors import GCTutorError, collected_warnings
+from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.newton import norm
+from gctutor.landscapes.sampling import directions, grid, spread
+from gctutor.oracles.base import Oracle, require_oracle
+from gctutor.theory.costs import Costs
+from gctutor.theory.transitions import require_unbiased
+
+Verdict = Literal["holds", "fails", "cannot tell"]
+
+_RADII = np.array([1.0, 10, 100, 1000])  # of spheres round the box, in half-diagonals
+
+
+class Finding(NamedTuple):
+    label: str
+    statement: str
+    verdict: Verdict
+    evidence: str
+
+
+@dataclass(frozen=True, repr=False)
+class Assumptions(Tabular):
+    """The result of `assumptions`. Index it by "1a" to "1d", "2a" to "2c", "3" or "4" for a `Finding`.
+
+    `stable_eta` is the step size above which gradient descent overshoots somewhere in the box.
+    """
+
+    findings: tuple[Finding, ...]
+    stable_eta: float
+
+    def __getitem__(self, label: str | int) -> Finding:
+        for finding in self.findings:
+            if finding.label == str(label).replace("(", "").replace(")", ""):
+                return finding
+        raise GCTutorError(f"There is no assumption {label!r}. Use {', '.join(f.label for f in self.findings)}.")
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.findings)
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+        return ["", "assumption", "verdict", "evidence"], self.findings
+
+    def _notes(self) -> Sequence[str]:
+        return [
+            f"SGD turns unstable somewhere in the box once η exceeds {self.stable_eta:.2g}.",
+            "These verdicts are numerical evidence from finitely many points, not proofs.",
+        ]
+
+
+def assumptions(oracle: Oracle) -> Assumptions:
+    """Test the paper's Assumptions 1-4 on a landscape and its noise. Each holds, fails or cannot be told."""
+    landscape = require_oracle(oracle)
+    tests: list[tuple[str, str, Callable[[Oracle], tuple[Verdict, str]]]] = [
+        ("1a", "f grows without bound", _coercive),
+        ("1b", "so does its slope", _steepening),
+        ("1c", "its curvature is bounded", _lipschitz),
+        ("1d", "finitely many critical components", _finite),
+        ("2a", "unbiased noise in every direction", _proper),
+        ("2b", "noise grows at most like ‖x‖", _mild),
+        ("2c", "tails no heavier than a Gaussian's", _light),
+        ("3", "every transition is possible", _connected),
+        ("4", "enough noise to reverse the flow", _strong),
+    ]
+    findings = []
+    with collected_warnings(), np.errstate(all="ignore"):
+        for label, statement, test in tests:
+            try:
+                findings.append(Finding(label, statement, *test(oracle)))
+            except GCTutorError as error:
+                findings.append(Finding(label, statement, "cannot tell", str(error)))
+    points = np.vstack(
+        [spread(landscape.box, 4096), grid(landscape.box, (3,) * landscape.dim).reshape(-1, landscape.dim)]
+    )
+    sharpest = np.linalg.eigvalsh(landscape.hessian(points)).max()
+    return Assumptions(tuple(findings), float(2 / sharpest) if sharpest > 0 else np.inf)
+
+
+def _on_spheres(landscape: Landscape, function: Callable[[Array], Array], sign: int) -> Array:
+    """The least (sign 1) or greatest (sign -1) value on each of some ever larger spheres."""
+    center, radii = landscape.box.mean(axis=1), _RADII[:, None, None] * norm(landscape._widths) / 2
+    pattern = np.vstack([np.zeros(landscape.dim), directions(landscape.dim, 64)])
+    trials = np.tile(pattern[1:], (len(radii), 1, 1))
+    for width in 0.5 ** np.arange(1, 25):  # a narrow valley running out to infinity must not be missed
+        values = sign * function(center + radii * trials)
+        best = trials[np.arange(len(radii)), np.nan_to_num(values, nan=np.inf).argmin(axis=1)]
+        trials = best[:, None] + width * pattern
+        trials /= norm(trials)[..., None]
+    return function(center + radii * best[:, None])[:, 0]
+
+
+def _series(values: Array) -> str:
+    return ", ".join(f"{round(value, 9):z.2g}" for value in values.tolist()) + " at 1, 10, 100 and 1,000 boxes out"
+
+
+def _unbounded(values: Array) -> Verdict:
+    """Growth without bound adds about as much, or more, with each tenfold distance."""
+    if np.isnan(values).any():
+        return "cannot tell"
+    first, last = np.diff(values)[[-2, -1]]
+    if values[-1] == np.inf or (last > 0.8 * first > 0 and last > 1e-9 * abs(values[-1])):
+        return "holds"
+    return "fails" if last <= max(0.3 * first, 1e-9 * abs(values[-1])) else "cannot tell"
+
+
+def _bounded(values: Array, slack: float = 1.5) -> Verdict:
+    if np.isnan(values).any():
+        return "fails" if np.nanmax(values, initial=0) > 100 * values[0] else "cannot tell"
+    return (
+        "holds"
+        if values[-1] <= slack * values[:-1].max() < np.inf
+        else "fails"
+        if values[-1] >= 3 * values[-2]
+        else "cannot tell"
+    )
+
+
+def _coercive(oracle: Oracle) -> tuple[Verdict, str]:
+    lowest = _on_spheres(oracle.landscape, oracle.landscape, 1)
+    return _unbounded(lowest), f"lowest f: {_series(lowest)}"
+
+
+def _steepening(oracle: Oracle) -> tuple[Verdict, str]:
+    least = _on_spheres(oracle.landscape, lambda x: norm(oracle.landscape.gradient(x)), 1)
+    return _unbounded(least), f"least slope: {_series(least)}"
+
+
+def _lipschitz(oracle: Oracle) -> tuple[Verdict, str]:
+    most = _on_spheres(oracle.landscape, lambda x: np.abs(oracle.landscape.hessian(x)).max(axis=(-1, -2)), -1)
+    verdict = _bounded(most)
+    return verdict, f"largest curvature: {_series(most)}" + "; the gradient is not Lipschitz" * (verdict == "fails")
+
+
+def _finite(oracle: Oracle) -> tuple[Verdict, str]:
+    survey = oracle.landscape._survey
+    if survey.caveats:
+        return "cannot tell", " ".join(survey.caveats)
+    return "holds", f"{len(survey.components)} found in the box, with no sign of others"
+
+
+def _proper(oracle: Oracle) -> tuple[Verdict, str]:
+    landscape = oracle.landscape
+    points = np.vstack([spread(landscape.box, 512), *(c.point for c in landscape.critical_components)])
+    draws = oracle.sample(np.tile(points[1:5], (5000, 1)), np.random.default_rng(0)).reshape(5000, 4, -1)
+    errors = draws - landscape.gradient(points[1:5])
+    score = np.abs(errors.mean(axis=0)) / (errors.std(axis=0) / np.sqrt(len(draws)) + 1e-9 * np.abs(draws).max())
+    if score.max() > 5:
+        return "fails", f"the mean of the sampled gradients is {score.max():.0f} standard errors from ∇f"
+    require_unbiased(oracle)
+    smallest = np.linalg.eigvalsh(oracle.covariance(points))[:, 0]
+    if smallest.min() <= 1e-7 * oracle._scale**2:
+        return "fails", f"at {coordinates(points[smallest.argmin()])} there is a direction with no noise"
+    ratio = errors.var(axis=0).sum() / np.trace(oracle.covariance(points[1:5]), axis1=1, axis2=2).sum()
+    if not 2 / 3 < ratio < 3 / 2:
+        return "cannot tell", f"the samples have {ratio:.2g} times the variance that the Hamiltonian implies"
+    return "holds", f"no bias seen; the variance is at least {smallest.min():.3g} in every direction"
+
+
+def _sizes(oracle: Oracle) -> Array:
+    return _on_spheres(oracle.landscape, lambda x: np.sqrt(np.trace(oracle.covariance(x), axis1=-2, axis2=-1)), -1)
+
+
+def _mild(oracle: Oracle) -> tuple[Verdict, str]:
+    sizes = _sizes(oracle)
+    return _bounded(sizes / _RADII), f"size of the noise: {_series(sizes)}"
+
+
+def _light(oracle: Oracle) -> tuple[Verdict, str]:
+    """The variance proxy is the least σ² with H(x, p) + ⟨p, ∇f⟩ ≤ σ²‖p‖²/2."""
+    landscape = oracle.landscape
+    if np.isinf(oracle._value(spread(landscape.box, 4), np.full(landscape.dim, 1e-12))).any():
+        return "fails", "H(x, p) is infinite however small p is"
+    x = spread(landscape.box, 32)[:, None, None]
+    p = np.geomspace(0.1, 100, 31)[:, None, None] * directions(landscape.dim, 16) / oracle._scale
+    proxies = (2 * (oracle._value(x, p) + (p * landscape.gradient(x)).sum(axis=-1)) / norm(p) ** 2).max(axis=(0, 2))
+    if not (np.isfinite(proxies).all() and proxies[-1] <= 1.05 * proxies[:-5].max()):
+        return "fails", "H(x, p) outgrows every parabola in p, or overflows"
+    evidence = f"H is below that of a Gaussian of variance {proxies.max():.3g} in the box"
+    far = _bounded(_sizes(oracle))
+    return far, evidence + ", but no one bound is seen to serve far outside it" * (far != "holds")
+
+
+def _connected(oracle: Oracle) -> tuple[Verdict, str]:
+    require_unbiased(oracle)
+    costs = Costs(oracle)
+    names = [c.name for c in costs.components]
+    if len(names) > 60 and not costs.reversible:
+        return "cannot tell", "there are too many critical components to try every climb"
+    if not names:
+        return "cannot tell", "there is no critical point in the box"
+    # Every component flows to a minimum for free, so it is enough to get everywhere from the minima.
+    for source in np.flatnonzero(costs.is_minimum)[:: 1 if len(names) <= 60 else len(names)].tolist():
+        distances = costs.between(source, range(len(names)))
+        if np.isinf(distances).any():
+            return "fails", f"no path was found from {names[source]} to {names[int(distances.argmax())]}"
+    return "holds", "every critical component can be reached from every other"
+
+
+def _strong(oracle: Oracle) -> tuple[Verdict, str]:
+    """L(x, ∇f) ≤ 2‖∇f‖²/σ² for some σ, along the orbits that SGD has to climb."""
+    landscape = oracle.landscape
+    points = np.vstack([orbit.points for orbit in landscape.orbits] or [spread(landscape.box, 64, skip=1)])
+    points = points[:: len(points) // 2000 + 1]
+    gradient = landscape.gradient(points)
+    sloping = norm(gradient) > 1e-3 * norm(gradient).max()
+    variances = 2 * norm(gradient[sloping]) ** 2 / oracle.lagrangian(points[sloping], gradient[sloping])
+    if variances.min() == 0:
+        return (
+            "fails",
+            f"where the slope is {norm(gradient[sloping][variances == 0]).max():.2g}, the noise cannot reverse it",
+        )
+    return "holds", f"as easily as with a Gaussian of variance {variances.min():.3g}"

@@ -1,0 +1,96 @@
+"""Lesson 02: break one assumption at a time."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from gctutor._inputs import Array
+from gctutor.errors import collected_warnings
+from gctutor.experiments.sweeps import Sweep, sweep
+from gctutor.landscapes.landscape import Landscape
+from gctutor.oracles.base import Oracle
+from gctutor.oracles.gaussian import GaussianOracle
+from gctutor.oracles.truncated import TruncatedGaussianOracle
+from gctutor.plots import terrain
+from gctutor.plots.scene import GREEN, Line, Scene, span, xy
+from gctutor.plots.times import sweep_scene
+from gctutor.theory.assumptions import assumptions
+from gctutor.widgets.demos.demo import Demo, menu
+from gctutor.widgets.panel import slider
+
+_TAME, _BOX, _SIGMA = "x^2/2 + cos(2x) + x/5", [(-3.5, 3.5)], 3.0
+_ETAS = 1 / np.array([8, 12, 16, 20])
+
+
+class _Biased(Oracle):
+    def __init__(self, landscape: Landscape, bias: float) -> None:
+        super().__init__(landscape)
+        self.bias = bias
+
+    def sample(self, x: Array, rng: np.random.Generator) -> Array:
+        return self.landscape.gradient(x) + rng.normal(self.bias, _SIGMA, x.shape)
+
+    def hamiltonian(self, x: Array, p: Array) -> Array:
+        return (p * (_SIGMA**2 * p / 2 - self.bias - self.landscape.gradient(x))).sum(axis=-1)
+
+
+class _HeavyTailed(Oracle):
+    """Student's t, scaled to the Gaussian's variance. It has no exponential moments."""
+
+    def __init__(self, landscape: Landscape, freedom: float) -> None:
+        super().__init__(landscape)
+        self.freedom = freedom
+
+    def sample(self, x: Array, rng: np.random.Generator) -> Array:
+        return self.landscape.gradient(x) + _SIGMA * np.sqrt(1 - 2 / self.freedom) * rng.standard_t(
+            self.freedom, x.shape
+        )
+
+    def hamiltonian(self, x: Array, p: Array) -> Array:
+        return np.where(p.any(axis=-1), np.inf, 0.0)
+
+
+def _gaussian(formula: str, a: float) -> Oracle:
+    return GaussianOracle(Landscape(formula, _BOX, {"a": a}), _SIGMA)
+
+
+_CASES: dict[str, Callable[[float], Oracle]] = {  # from a severity between 0 and 1
+    "1(a): a cliff": lambda s: _gaussian(f"{_TAME} - a*(x/2)^5", 0.05 + 0.65 * s),
+    "1(b): a plain": lambda s: _gaussian("a*log(1 + x^2) + 1.5exp(-2(x - 0.1)^2)", 1.5 - 1.3 * s),
+    "1(c): steep walls": lambda s: _gaussian(f"{_TAME} + a*(x/2)^12", 0.02 * 200**s),
+    "2(a): biased noise": lambda s: _Biased(Landscape(_TAME, _BOX), -0.05 - 0.65 * s),
+    "2(c): heavy tails": lambda s: _HeavyTailed(Landscape(_TAME, _BOX), 2 + 1 / (0.1 + 0.9 * s)),
+    "3: bounded noise": lambda s: TruncatedGaussianOracle(Landscape(_TAME, _BOX), _SIGMA, 9 * 0.1**s),
+}
+
+
+def _simulate(oracle: Oracle) -> Sweep:
+    with collected_warnings():  # the picture and the text count the lost runs
+        return sweep(oracle, [1.2], etas=_ETAS, delta=0.2, runs=200, max_steps=10_000, rng=0)
+
+
+@cache
+def _intact() -> Array:
+    return sweep(GaussianOracle(Landscape(_TAME, _BOX), _SIGMA), [1.2], etas=_ETAS, delta=0.2, runs=2000, rng=0).means
+
+
+class BreakAssumptions(Demo):
+    """Break one of the paper's assumptions, and compare the hitting times with those of an intact problem."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._case, self._severity = menu("break", list(_CASES), 240), slider("how badly", 0.8, 0, 1, 0.1)
+        self._assemble([self._case, self._severity], ["Landscape", "Hitting times"])
+
+    def _view(self) -> tuple[list[Scene], list[str]]:
+        oracle = _CASES[self._case.value](self._severity.value)
+        result, failed = _simulate(oracle), [f for f in assumptions(oracle) if f.verdict == "fails"]
+        times = sweep_scene(result, compact=True).add(Line(xy(1 / _ETAS, _intact()), GREEN, label="intact problem"))
+        times.ylim = span(1, 3e5, margin=0.01, log=True)
+        unfinished, diverged = (sum(getattr(r, name) for r in result.results) for name in ("censored", "diverged"))
+        lines = [
+            "Fails: " + ("; ".join(f"{f.label}, {f.statement}" for f in failed) or "nothing yet") + ".",
+            f"Of {200 * len(_ETAS)} runs from x = 1.2, {diverged} diverged and {unfinished} took over 10,000 steps.",
+        ]
+        return [terrain.terrain(oracle.landscape).add(*terrain.critical_marks(oracle.landscape)), times], lines

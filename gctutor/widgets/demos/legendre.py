@@ -1,0 +1,71 @@
+"""Lesson 03: a Legendre transform, read off a tangent."""
+
+from functools import cache
+
+import numpy as np
+
+from gctutor.landscapes.landscape import Landscape
+from gctutor.oracles.base import Oracle
+from gctutor.oracles.gaussian import GaussianOracle
+from gctutor.oracles.minibatch import MinibatchOracle
+from gctutor.plots.scene import BLUE, INK, MUTED, ORANGE, RED, Area, Dots, Handle, Line, Scene, xy
+from gctutor.widgets.canvas import Gesture
+from gctutor.widgets.demos.demo import Demo, menu
+from gctutor.widgets.panel import slider
+
+_ERRORS = {
+    "Gaussian": (),
+    "coin: ±√3": (3**0.5, -(3**0.5)),
+    "skewed: 3, −1, −1, −1": (3, -1, -1, -1),
+    "skewed: −3, 1, 1, 1": (-3, 1, 1, 1),
+}
+
+
+@cache
+def _oracle(name: str) -> Oracle:
+    """Noise of variance 3 on f = x²/2, whose slope at x is x."""
+    if not _ERRORS[name]:
+        return GaussianOracle(Landscape("x^2/2", [(-2, 2)]), 3**0.5)
+    return MinibatchOracle([f"x^2/2 + ({z!r})*x" for z in _ERRORS[name]], [(-2, 2)])
+
+
+class LegendreTransform(Demo):
+    """Drag a tangent along a Hamiltonian, and see its slope and intercept trace out the Lagrangian."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._noise, self._slope, self._p = menu("noise", list(_ERRORS)), slider("slope f′", 0.5, -1, 1, 0.1), 0.8
+        self._assemble([self._noise, self._slope], ["Hamiltonian", "Lagrangian"])
+
+    def _respond(self, gesture: Gesture) -> None:
+        if gesture.kind in ("drag", "drop"):
+            self._p = gesture.x
+
+    def _view(self) -> tuple[list[Scene], list[str]]:
+        oracle, x, p = _oracle(self._noise.value), np.array([self._slope.value]), self._p
+        height, speed, _ = (float(part.ravel()[0]) for part in oracle._local(x[None])(np.arange(1), np.array([[p]])))
+        cost, ps, vs = p * speed - height, np.linspace(-2, 2, 201), np.linspace(-5, 5, 401)
+        left = Scene((-2, 2), (-3, 4), "momentum p", "H(x, p)").add(
+            Line([(-2, 0), (2, 0), (np.nan, np.nan), (0, -3), (0, 4)], MUTED, 0.8),
+            Line(xy(ps, oracle.hamiltonian(x, ps[:, None])), BLUE, 2.5),
+            Line(xy(ps, speed * ps - cost), INK, 1.2, dashed=True, label="tangent, of slope v"),
+            Line([(0, 0), (0, -cost)], RED, 4, label="L(x, v)"),
+            Handle("tangent", (p, height), "The point of tangency. Drag it, or use the arrow keys.", ORANGE),
+        )
+        costs = oracle.lagrangian(x, vs[:, None])
+        right = Scene((-5, 5), (0, 3), "velocity v", "L(x, v)")
+        possible = vs[np.isfinite(costs)]
+        for edge, wall, label in [(possible[0], -5, ""), (possible[-1], 5, "L = ∞")]:
+            if edge != wall:
+                right.add(Area([(edge, 0), (wall, 0), (wall, 3), (edge, 3)], MUTED, 0.15, label))
+        right.add(
+            Line(xy(vs, (vs + x) ** 2 / 6), MUTED, 1, dashed=True, label="Gaussian"),
+            Line(xy(possible, costs[np.isfinite(costs)]), BLUE, 2.5),
+            Line([(speed, 0), (speed, cost)], RED, 4),
+            Dots([(speed, cost)], ORANGE),
+        )
+        text = f"At p = {p:z.2f} the tangent has slope v = {speed:z.2f} and meets the vertical axis at −L, with L = {cost:z.3f}."
+        return [left, right], [
+            text,
+            f"So 20 steps average this velocity with probability about exp(−20 L) = {np.exp(-20 * cost):.2g}.",
+        ]

@@ -1,0 +1,73 @@
+"""Lesson 04: try to beat the least action."""
+
+from functools import cache
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from gctutor._inputs import Array
+from gctutor.experiments.escapes import escape_paths
+from gctutor.landscapes.landscape import Landscape
+from gctutor.oracles.gaussian import GaussianOracle
+from gctutor.plots import terrain
+from gctutor.plots.routes import escape_marks
+from gctutor.plots.scene import INK, RED, Handle, Line, Scene, span, xy
+from gctutor.theory.paths import Path, action, least_action_path
+from gctutor.widgets.canvas import Gesture
+from gctutor.widgets.demos.demo import Demo, menu, tick
+from gctutor.widgets.panel import slider
+
+_VARIANCES = {"isotropic": (25, 25), "stronger along y": (10, 100), "stronger along x": (25, 4)}
+
+
+@cache
+def _problem(noise: str) -> tuple[GaussianOracle, Path]:
+    valley = Landscape("(x^2 - 1)^2 + x/5 + (y - x)^2", [(-1.8, 1.8), (-1.8, 1.8)])
+    oracle = GaussianOracle(valley, cov=np.diag(_VARIANCES[noise]))
+    return oracle, least_action_path(oracle, "p3", "p2")
+
+
+@cache
+def _escapes(noise: str, rarity: float) -> list[Array]:
+    oracle, best = _problem(noise)
+    return escape_paths(oracle, "p3", eta=best.action / rarity, delta=0.2, runs=30, rng=0)
+
+
+class PathLab(Demo):
+    """Drag a path from a minimum to a saddle, and compare its action with the least, and with real escapes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._noise = menu("noise", list(_VARIANCES), 190)
+        self._reveal, self._simulate = tick("show the best path"), tick("show real escapes")
+        self._rarity = slider("at B/η =", 6, 2, 8, 1)
+        self._knots = np.array([(1.2, 0.45), (0.85, 0.0), (0.45, -0.2)])
+        self._assemble([self._noise, self._reveal, self._simulate, self._rarity], ["Path", "Action so far"], 360)
+
+    def _respond(self, gesture: Gesture) -> None:
+        if gesture.kind in ("drag", "drop"):
+            self._knots[int(gesture.id)] = gesture.x, gesture.y
+
+    def _view(self) -> tuple[list[Scene], list[str]]:
+        oracle, best = _problem(self._noise.value)
+        landscape, corners = oracle.landscape, np.vstack([best.points[0], self._knots, best.points[-1]])
+        mine = CubicSpline(np.linspace(0, 1, len(corners)), corners, bc_type="natural")(np.linspace(0, 1, 161))
+        cost = action(oracle, mine)
+        left = terrain.terrain(landscape)
+        right = Scene((0, 1), span(0, cost, 1.3 * best.action), "fraction of the path's length", "action so far")
+        right.legend = "lower right"
+        if self._simulate.value:
+            left.add(*escape_marks(landscape, _escapes(self._noise.value, self._rarity.value)))
+        for points, color, label in [(best.points, RED, "least action")] * self._reveal.value + [(mine, INK, "yours")]:
+            steps = np.diff(points, axis=0, prepend=points[:1])
+            lengths, paid = (
+                np.cumsum(np.linalg.norm(steps, axis=1)),
+                np.cumsum(oracle._move(points - steps / 2, steps).cost),
+            )
+            left.add(Line(points, color, 2.4, dashed=color == RED, arrow=0.62))
+            right.add(Line(xy(lengths / lengths[-1], paid), color, 2.4, dashed=color == RED, label=label))
+        left.add(*terrain.critical_marks(landscape))
+        left.add(*(Handle(str(i), k, f"Point {i + 1} of your path") for i, k in enumerate(self._knots)))
+        return [left, right], [
+            f"Your action is {cost:.3g}: {cost / best.action - 1:z.1%} above the least, B = {best.action:.3g}."
+        ]

@@ -1,0 +1,26 @@
+"""The noise models that widgets offer by name, each scaled by one number σ."""
+
+import numpy as np
+
+from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.sampling import spread
+from gctutor.oracles.base import Oracle
+from gctutor.oracles.gaussian import GaussianOracle
+from gctutor.oracles.truncated import TruncatedGaussianOracle
+
+NOISES = ("isotropic", "0.4σ along x", "0.4σ along y", "growing with f", "cut off at 2σ")
+
+
+def make_oracle(noise: str, landscape: Landscape, sigma: float) -> Oracle:
+    if noise.startswith("0.4σ"):
+        sizes = np.where(np.arange(landscape.dim) == "xy".index(noise[-1]), 0.4 * sigma, sigma)
+        return GaussianOracle(landscape, cov=np.diag(sizes**2))
+    if noise == "growing with f":  # from σ²/2 at the global minimum to σ² at a typical height, levelling off at 3σ²/2
+        lowest = landscape._targets(None)[0].value
+        typical = np.quantile(landscape(spread(landscape.box, 512)), 0.4) - lowest or 1.0
+        return GaussianOracle(
+            landscape, variance=f"{sigma**2:.15g}*(0.5 + tanh(0.55*(f - {lowest:.15g})/{typical:.15g}))"
+        )
+    if noise == "cut off at 2σ":
+        return TruncatedGaussianOracle(landscape, sigma, 2 * sigma)
+    return GaussianOracle(landscape, sigma)
