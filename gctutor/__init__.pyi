@@ -7,6 +7,8 @@ from .exercises.checking import check as check
 from .experiments.escapes import escape_paths as escape_paths
 from .experiments.hitting import hitting_times as hitting_times
 from .experiments.hops import count_hops as count_hops
+from .experiments.solver.solve import hitting_time_map as hitting_time_map
+from .experiments.solver.solve import log_mean_hitting_time as log_mean_hitting_time
 from .experiments.sweeps import sweep as sweep
 from .experiments.trajectories import trajectory as trajectory
 from .landscapes.bumps import Bump as Bump
@@ -16,9 +18,15 @@ from .oracles.gaussian import GaussianOracle as GaussianOracle
 from .oracles.minibatch import MinibatchOracle as MinibatchOracle
 from .oracles.truncated import TruncatedGaussianOracle as TruncatedGaussianOracle
 from .theory.assumptions import assumptions as assumptions
+from .theory.bounds import basin_graph as basin_graph
+from .theory.bounds import cost_bounds as cost_bounds
+from .theory.bounds import depth_bound as depth_bound
+from .theory.bounds import potential as potential
+from .theory.bounds import spurious_minima as spurious_minima
 from .theory.graph import TransitionGraph as TransitionGraph
 from .theory.paths import action as action
 from .theory.paths import least_action_path as least_action_path
 from .theory.quasipotentials import quasipotential as quasipotential
+from .theory.strength import attracting_strength as attracting_strength
 from .theory.transitions import transition_graph as transition_graph
 from .widgets.lab.lab import LandscapeLab as LandscapeLab

@@ -1,8 +1,11 @@
 """The widgets of the lessons. Each is made with no arguments, and shown by being the last line of a cell."""
 
 from gctutor.widgets.demos.breaking import BreakAssumptions
+from gctutor.widgets.demos.depths import WellDepths
+from gctutor.widgets.demos.forests import ForestBuilder
 from gctutor.widgets.demos.hopping import HopCounter
 from gctutor.widgets.demos.legendre import LegendreTransform
 from gctutor.widgets.demos.pathfinding import PathLab
+from gctutor.widgets.demos.sandwich import Sandwich
 
-__all__ = ["BreakAssumptions", "HopCounter", "LegendreTransform", "PathLab"]
+__all__ = ["BreakAssumptions", "ForestBuilder", "HopCounter", "LegendreTransform", "PathLab", "Sandwich", "WellDepths"]

@@ -74,7 +74,8 @@ def run_hops(
     oracle: Oracle, jobs: dict[str, Job], runs: int, max_steps: int, rng: Seed, team: Crew, progress: Progress
 ) -> Hops:
     source, wells = _inputs.generator(rng), [Target.of([oracle.landscape[name]]) for name in jobs]
-    counts, steps = [], []
+    counts: list[Indices] = []
+    steps: list[int] = []
     for name, job in jobs.items():
         result = simulate(
             job, _inputs.streams(source, runs), max_steps, team, lambda n: progress(runs * len(steps) + n)

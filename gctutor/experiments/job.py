@@ -75,11 +75,11 @@ class Job:
 
 
 def checked_goal(
-    landscape: Landscape, start: Array, eta: float, delta: float, targets: Targets
+    landscape: Landscape, start: Array | None, eta: float, delta: float, targets: Targets
 ) -> tuple[Target, float]:
     delta, components = _inputs.positive(delta, "The tolerance delta"), landscape._targets(targets)
     target = Target.of(components)
-    if target.distance(start) <= delta:
+    if start is not None and target.distance(start) <= delta:
         raise GCTutorError(
             f"The start {coordinates(start)} is already within delta = {delta:g} of the target "
             f"({listing(c.name for c in components)}), so the hitting time is 0. Start elsewhere."

@@ -31,7 +31,7 @@ class Variance:
         if (
             not (0 < values.min() <= values.max() < np.inf)
             or (place := find_zero(self, points, landscape.box)) is not None
-        ):  # type: ignore[assignment]
+        ):
             raise GCTutorError(
                 f"The variance must be positive and finite throughout the box, but it is "
                 f"{float(self(place)):z.3g} at {coordinates(place)}."

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from gctutor._inputs import Array
+from gctutor.errors import GCTutorError
 from gctutor.experiments.hops import Hops
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.sweeps import Sweep
@@ -15,10 +16,11 @@ from gctutor.experiments.trajectories import Trajectory
 from gctutor.landscapes.landscape import Landscape
 from gctutor.landscapes.sampling import grid
 from gctutor.plots import graphs, routes, terrain, times
+from gctutor.plots.networks import network_scene
 from gctutor.plots.rates import hops_scene
 from gctutor.plots.render import draw
 from gctutor.plots.scene import INK, SERIES, Dots, Line, Scene, span, xy
-from gctutor.theory.graph import Node
+from gctutor.theory.graph import EdgeSet, Node, TransitionGraph
 from gctutor.theory.transitions import LandscapeGraph
 
 
@@ -52,10 +54,23 @@ def trace(landscape: Landscape, run: Trajectory, *, title: str | None = None, ax
 
 
 def transition_graph(
-    graph: LandscapeGraph, start: Node | None = None, *, title: str | None = None, ax: Axes | None = None
+    graph: TransitionGraph,
+    start: Node | None = None,
+    *,
+    edges: EdgeSet | None = None,
+    title: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """A landscape's graph with each node at its value of f, and the barrier that sets the exponent from `start`."""
-    return titled(graphs.by_height(graph, start), title, ax)
+    """A graph with the given `edges` marked. A landscape's graph has each node at its value of f and, given a
+    `start`, shows the barrier that sets the exponent. Any other graph has its nodes on a circle."""
+    if isinstance(graph, LandscapeGraph):
+        return titled(graphs.by_height(graph, start, chosen=edges), title, ax)
+    if len(graph.nodes) > 12:
+        raise GCTutorError("Only graphs of up to 12 nodes are drawn. For a larger one, use to_networkx().")
+    angles = np.pi * (1 - 2 * np.arange(len(graph.nodes)) / len(graph.nodes))
+    places = dict(zip(graph.nodes, zip(np.cos(angles), np.sin(angles), strict=True), strict=True))
+    costs = {(graph.nodes[i], graph.nodes[j]): cost for i, j, cost in graph._drawn_edges()}
+    return titled(network_scene(places, costs, graph.targets, edges.edges if edges else ()), title, ax)
 
 
 def hitting_times(runs: HittingTimes, *, title: str | None = None, ax: Axes | None = None) -> Axes:
@@ -94,7 +109,7 @@ def over_box(
 ) -> Axes:
     """A map of any function of position, such as a quasipotential, coloured from 0 to `top`."""
     terrain.require_drawable(landscape)
-    points = grid(landscape.box, (301,) if landscape.dim == 1 else (61, 45))
+    points = grid(landscape.box, (301,) if landscape.dim == 1 else (45, 37))
     return titled(routes.map_scene(landscape, points, np.asarray(function(points), float), label, top), title, ax)
 
 

@@ -4,12 +4,15 @@ import numpy as np
 
 from gctutor.plots.scene import INK, MUTED, PINK, Dots, Line, Scene, Text, joined, span, xy
 from gctutor.plots.terrain import LOOKS, MOST_LABELS
-from gctutor.theory.graph import Node
+from gctutor.theory.graph import EdgeSet, Node
 from gctutor.theory.transitions import LandscapeGraph
 
 
-def by_height(graph: LandscapeGraph, start: Node | None = None, *, costs: bool = True) -> Scene:
-    """Nodes in the order of their names. With a start, the barrier that sets its exponent is marked."""
+def by_height(
+    graph: LandscapeGraph, start: Node | None = None, *, costs: bool = True, chosen: EdgeSet | None = None
+) -> Scene:
+    """Nodes in the order of their names. With a start, the barrier that sets its exponent is marked,
+    unless there are `chosen` edges to mark instead."""
     components = graph.oracle.landscape.critical_components
     places = xy(np.arange(len(components)), [c.value for c in components])
     scene = Scene((-0.7, len(places) - 0.3), span(places[:, 1], margin=0.2), ylabel="f", xticks=False)
@@ -18,13 +21,22 @@ def by_height(graph: LandscapeGraph, start: Node | None = None, *, costs: bool =
     below = graph._costs.flows_to & ~np.eye(len(places), dtype=bool)
     edges = [(i, j) for i, j in graph._costs.orbits if not (below[i] & below[:, j]).any()]  # no chain implies them
     scene.add(Line(joined([places[[i, j]] for i, j in edges]), MUTED, 1.5 if few else 0.5))
-    if costs and len(edges) <= 8:
-        for upper, lower in edges:
-            text = f"{graph.cost(components[lower], components[upper]):.3g}"
+    labelled = (
+        [(lower, upper) for upper, lower in edges]
+        if chosen is None
+        else [(graph._index(i), graph._index(j)) for i, j in chosen.edges]
+    )
+    if costs and len(labelled) <= 8:
+        for i, j in labelled:
+            lower, upper = sorted((i, j), key=lambda k: places[k, 1])
+            text = f"{graph.cost(components[i], components[j]):.3g}"
             side = 1 if places[upper, 0] > places[lower, 0] else -1
             middle, anchor = (places[upper] + places[lower]) / 2, "start" if side > 0 else "end"
             scene.add(Text(middle, text, INK, (2 * side, -9), anchor))
-    if start is not None and np.isfinite(graph.energy(start)) and (bottleneck := graph.bottleneck(start)):
+    if chosen is not None:
+        for i, j in chosen.edges:
+            scene.add(Line(places[[graph._index(i), graph._index(j)]], PINK, 3 if few else 1, arrow=0.62))
+    elif start is not None and np.isfinite(graph.energy(start)) and (bottleneck := graph.bottleneck(start)):
         trap, summit = places[graph._index(bottleneck.trap)], places[graph._index(bottleneck.summit)]
         corner = (trap[0], summit[1])
         scene.add(Line([summit, corner], PINK, 1.4, dashed=True), Line([trap, corner], PINK, 3, arrow=1))

@@ -26,5 +26,5 @@ def hops_scene(counted: Sequence[Hops], graph: LandscapeGraph, pairs: Sequence[t
         scene.add(Dots(xy(x[seen], rates[seen]), color, marker, 4.5, label=label))
         everything += rates[seen].tolist()
     low, high = span(everything, log=True)
-    scene.ylim = (low * (low / high) ** 0.3, high)
+    scene.ylim = (low * (low / high) ** 0.55, high)
     return scene

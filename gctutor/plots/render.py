@@ -88,7 +88,7 @@ def _draw_mark(ax: Axes, scene: Scene, mark: Mark, zorder: float) -> None:
     style: dict[str, Any] = {"color": _THEME.get(mark.color, mark.color), "zorder": zorder}
     if isinstance(mark, Text):
         x, y = np.asarray(mark.point, float)
-        halo = [patheffects.withStroke(linewidth=2.5, foreground="white", alpha=0.85)]
+        halo = [patheffects.withStroke(linewidth=2.5, foreground="white", alpha=0.85)] * mark.halo
         offset = (mark.offset[0] * _POINT, mark.offset[1] * _POINT)
         style |= {"ha": _ANCHORS[mark.anchor], "va": "center", "fontsize": 9.5, "path_effects": halo}
         ax.annotate(mark.text, (x, y), offset, textcoords="offset points", parse_math=False, **style)
@@ -112,7 +112,7 @@ def _draw_line(ax: Axes, line: Line, style: dict[str, Any]) -> None:
     x, y = np.asarray(line.points, float).reshape(-1, 2).T
     ax.plot(x, y, linestyle="--" if line.dashed else "-", linewidth=line.width * _POINT, **style)
     if (head := arrowhead(line)) is not None:
-        look = {"color": style["color"], "alpha": line.alpha, "mutation_scale": 9 + 2.5 * line.width, "lw": 0}
+        look = {"color": style["color"], "alpha": line.alpha, "mutation_scale": 12 + 4 * line.width, "lw": 0}
         look |= {"arrowstyle": "-|>", "shrinkA": 0, "shrinkB": 0}
         ax.annotate("", tuple(head[1]), tuple(head[0]), arrowprops=look, zorder=style["zorder"])
 

@@ -61,6 +61,7 @@ class Text:
     color: str = INK
     offset: tuple[float, float] = (0, 0)  # to the right and upwards
     anchor: str = "middle"  # or "start", "end"
+    halo: bool = True
 
 
 @dataclass

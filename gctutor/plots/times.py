@@ -15,7 +15,7 @@ def sweep_scene(sweep: Sweep, exponent: float | None = None, *, compact: bool = 
     width = 0.22 * (np.diff(np.unique(x)).min() if len(set(x)) > 1 else 0.1 * x[0])
     low, high = span(*(r._taken for r in sweep.results), margin=0.04, log=True)
     scene = Scene(span(x - 2 * width, x + 2 * width, margin=0.01), (low, high), "1/η", "steps to arrive", ylog=True)
-    scene.ylim = (low, high * (high / low) ** (0.45 if compact else 0.15))
+    scene.ylim = (low, high * (high / low) ** (0.6 if compact else 0.15))
     for center, result in zip(x, sweep.results, strict=True):
         _add_runs(scene, result, center, width, 120 if compact else 500)
     intervals = [xy(center, r.confidence_interval()) for center, r in zip(x, sweep.results, strict=True)]

@@ -14,6 +14,7 @@ from gctutor.landscapes.newton import norm
 from gctutor.landscapes.sampling import directions, grid, spread
 from gctutor.oracles.base import Oracle, require_oracle
 from gctutor.theory.costs import Costs
+from gctutor.theory.noise_levels import reversing_variances, variance_proxies
 from gctutor.theory.transitions import require_unbiased
 
 Verdict = Literal["holds", "fails", "cannot tell"]
@@ -90,7 +91,7 @@ def _on_spheres(landscape: Landscape, function: Callable[[Array], Array], sign: 
     center, radii = landscape.box.mean(axis=1), _RADII[:, None, None] * norm(landscape._widths) / 2
     pattern = np.vstack([np.zeros(landscape.dim), directions(landscape.dim, 64)])
     trials = np.tile(pattern[1:], (len(radii), 1, 1))
-    for width in 0.5 ** np.arange(1, 25):  # a narrow valley running out to infinity must not be missed
+    for width in 0.5 ** np.arange(1, 45):  # a narrow valley running out to infinity must not be missed
         values = sign * function(center + radii * trials)
         best = trials[np.arange(len(radii)), np.nan_to_num(values, nan=np.inf).argmin(axis=1)]
         trials = best[:, None] + width * pattern
@@ -107,9 +108,9 @@ def _unbounded(values: Array) -> Verdict:
     if np.isnan(values).any():
         return "cannot tell"
     first, last = np.diff(values)[[-2, -1]]
-    if values[-1] == np.inf or (last > 0.8 * first > 0 and last > 1e-9 * abs(values[-1])):
+    if values[-1] == np.inf or (last > 0.8 * first > 0 and values[-1] > values[0] + 1e-6 * abs(values[0])):
         return "holds"
-    return "fails" if last <= max(0.3 * first, 1e-9 * abs(values[-1])) else "cannot tell"
+    return "fails" if last <= max(0.3 * first, 1e-9 * abs(values[-1])) or values[-1] <= values[0] else "cannot tell"
 
 
 def _bounded(values: Array, slack: float = 1.5) -> Verdict:
@@ -175,13 +176,10 @@ def _mild(oracle: Oracle) -> tuple[Verdict, str]:
 
 
 def _light(oracle: Oracle) -> tuple[Verdict, str]:
-    """The variance proxy is the least σ² with H(x, p) + ⟨p, ∇f⟩ ≤ σ²‖p‖²/2."""
     landscape = oracle.landscape
     if np.isinf(oracle._value(spread(landscape.box, 4), np.full(landscape.dim, 1e-12))).any():
         return "fails", "H(x, p) is infinite however small p is"
-    x = spread(landscape.box, 32)[:, None, None]
-    p = np.geomspace(0.1, 100, 31)[:, None, None] * directions(landscape.dim, 16) / oracle._scale
-    proxies = (2 * (oracle._value(x, p) + (p * landscape.gradient(x)).sum(axis=-1)) / norm(p) ** 2).max(axis=(0, 2))
+    proxies = variance_proxies(oracle)
     if not (np.isfinite(proxies).all() and proxies[-1] <= 1.05 * proxies[:-5].max()):
         return "fails", "H(x, p) outgrows every parabola in p, or overflows"
     evidence = f"H is below that of a Gaussian of variance {proxies.max():.3g} in the box"
@@ -206,16 +204,7 @@ def _connected(oracle: Oracle) -> tuple[Verdict, str]:
 
 
 def _strong(oracle: Oracle) -> tuple[Verdict, str]:
-    """L(x, ∇f) ≤ 2‖∇f‖²/σ² for some σ, along the orbits that SGD has to climb."""
-    landscape = oracle.landscape
-    points = np.vstack([orbit.points for orbit in landscape.orbits] or [spread(landscape.box, 64, skip=1)])
-    points = points[:: len(points) // 2000 + 1]
-    gradient = landscape.gradient(points)
-    sloping = norm(gradient) > 1e-3 * norm(gradient).max()
-    variances = 2 * norm(gradient[sloping]) ** 2 / oracle.lagrangian(points[sloping], gradient[sloping])
+    slopes, variances = reversing_variances(oracle)
     if variances.min() == 0:
-        return (
-            "fails",
-            f"where the slope is {norm(gradient[sloping][variances == 0]).max():.2g}, the noise cannot reverse it",
-        )
+        return "fails", f"where the slope is {slopes[variances == 0].max():.2g}, the noise cannot reverse it"
     return "holds", f"as easily as with a Gaussian of variance {variances.min():.3g}"

@@ -14,6 +14,7 @@ from gctutor._inputs import Array
 from gctutor.errors import GCTutorError, warn
 from gctutor.landscapes.components import Component
 from gctutor.theory.cycles import Cycles, Edge
+from gctutor.theory.edgesets import broken_rule, every_edge_set
 
 if TYPE_CHECKING:
     import networkx
@@ -32,6 +33,19 @@ class EdgeSet:
 
     def __repr__(self) -> str:
         return f"{', '.join(f'{i} → {j}' for i, j in self.edges) or 'no edges'}; cost {self.cost:.6g}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether an edge set is `valid`, and the `reason`. `excess` is how far its `cost` is above the cheapest."""
+
+    valid: bool
+    reason: str
+    cost: float
+    excess: float
+
+    def __repr__(self) -> str:
+        return self.reason
 
 
 class TransitionGraph(Tabular):
@@ -87,19 +101,17 @@ class TransitionGraph(Tabular):
         """The cheapest way to give each non-target node one edge, so that all lead to a target. It costs E(Q)."""
         cycles = self._settled()
         self._report(cycles.stuck)
-        return self._edge_set(cycles.forest())
+        return self._edge_set(cycles.forest(), self._matrix)
 
     def pruning(self, p: Node) -> EdgeSet:
         """The cheapest edge set, without cycles, in which all non-target nodes but one have an edge and p leads
         to that one. It costs E(p ↛ Q)."""
-        start = self._index(p)
-        if self._is_target[start]:
-            raise GCTutorError(f"{self._nodes[start]} is a target, so it cannot be pruned from the targets.")
+        start = self._prunable(p)
         while (edges := self._settled([start]).pruning(start)) and self._refine(edges):
             pass
         if edges is None:
             self._report(self._settled().stuck)
-        return self._edge_set(edges)
+        return self._edge_set(edges, self._matrix)
 
     def energy(self, p: Node) -> float:
         """E(Q|p) = E(Q) − E(p ↛ Q): from p, the mean time to a target is about exp(E(Q|p)/η)."""
@@ -109,6 +121,22 @@ class TransitionGraph(Tabular):
         """E(Q|p) for every node p. It is zero for a target."""
         return dict(zip(self._nodes, self._energies(range(len(self._nodes))).tolist(), strict=True))
 
+    def check_forest(self, edges: Iterable[tuple[Node, Node]]) -> Verdict:
+        """Whether these pairs (from, to) are a forest. If so, how far from the cheapest; if not, why not."""
+        return self._judge(edges, None)
+
+    def check_pruning(self, edges: Iterable[tuple[Node, Node]], p: Node) -> Verdict:
+        """As `check_forest`, for a pruning of p."""
+        return self._judge(edges, self._prunable(p))
+
+    def all_forests(self) -> list[EdgeSet]:
+        """Every forest of finite cost, cheapest first. Refuses a graph with too many to list."""
+        return self._enumerate(None)
+
+    def all_prunings(self, p: Node) -> list[EdgeSet]:
+        """Every pruning of p of finite cost, cheapest first. Refuses a graph with too many to list."""
+        return self._enumerate(self._prunable(p))
+
     def to_networkx(self) -> "networkx.DiGraph":
         """A new graph with each cost as the edge's ``weight``, and a ``target`` flag on each node."""
         import networkx  # slow to import
@@ -117,6 +145,42 @@ class TransitionGraph(Tabular):
         graph.add_nodes_from((node, self._attributes(i)) for i, node in enumerate(self._nodes))
         graph.add_weighted_edges_from((self._nodes[i], self._nodes[j], cost) for i, j, cost in self._drawn_edges())
         return graph
+
+    def _prunable(self, p: Node) -> int:
+        if self._is_target[start := self._index(p)]:
+            raise GCTutorError(f"{self._nodes[start]} is a target, so it cannot be pruned from the targets.")
+        return start
+
+    def _judge(self, edges: Iterable[tuple[Node, Node]], start: int | None) -> Verdict:
+        try:
+            named = [
+                (i, j) for i, j in (edges.items() if isinstance(edges, Mapping) else getattr(edges, "edges", edges))
+            ]
+        except (TypeError, ValueError):
+            raise GCTutorError("Give the edges as a list of pairs (from, to).") from None
+        pairs, kind = (
+            sorted({(self._index(i), self._index(j)) for i, j in named}),
+            "forest" if start is None else "pruning",
+        )
+        costs = {(i, j): self.cost(self._nodes[i], self._nodes[j]) for i, j in pairs}
+        missing = [f"There is no edge {self._nodes[i]} → {self._nodes[j]}." for i, j in pairs if np.isinf(costs[i, j])]
+        total = float(sum(costs.values()))
+        if rule := next(iter(missing), "") or broken_rule(pairs, self._is_target, start, self._nodes):
+            return Verdict(False, f"Not a {kind}: {rule}", total, np.inf)
+        excess = total - (self.forest() if start is None else self.pruning(self._nodes[start])).cost
+        if excess <= 1e-9 * total:
+            return Verdict(True, f"A cheapest {kind}, of cost {total:.4g}.", total, 0.0)
+        return Verdict(
+            True, f"A {kind} of cost {total:.4g}, which is {excess:.4g} more than the cheapest.", total, excess
+        )
+
+    def _enumerate(self, start: int | None) -> list[EdgeSet]:
+        costs = self._all_costs()
+        found = [self._edge_set(edges, costs) for edges in every_edge_set(costs, self._is_target, start)]
+        return sorted(found, key=lambda edge_set: edge_set.cost)
+
+    def _all_costs(self) -> Array:
+        return self._matrix
 
     def _attributes(self, i: int) -> dict[str, Any]:
         return {"target": bool(self._is_target[i])}
@@ -153,11 +217,11 @@ class TransitionGraph(Tabular):
                 "cost, so Assumption 3 fails. From any node that can get there, the mean time and energy are infinite."
             )
 
-    def _edge_set(self, edges: list[Edge] | None) -> EdgeSet:
+    def _edge_set(self, edges: list[Edge] | None, costs: Array) -> EdgeSet:
         if edges is None:
             return EdgeSet((), np.inf)
         named = tuple((self._nodes[i], self._nodes[j]) for i, j in edges)
-        return EdgeSet(named, float(sum(self._matrix[edge] for edge in edges)))
+        return EdgeSet(named, float(sum(costs[edge] for edge in edges)))
 
     def _index(self, node: Node) -> int:
         key = node.name if isinstance(node, Component) else node

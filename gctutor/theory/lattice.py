@@ -5,8 +5,9 @@ from math import gcd
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
 
-from gctutor._inputs import Array, Indices
+from gctutor._inputs import Array
 from gctutor.landscapes.sampling import grid
 from gctutor.oracles.base import Oracle
 from gctutor.oracles.local import SOFTENING, gaussian_move
@@ -34,22 +35,15 @@ class Lattice:
         weights = np.nan_to_num(np.concatenate(costs), nan=1e100, posinf=1e100)
         weights += 1e-6 * np.median(weights) + 1e-300  # of equally free routes, the shorter
         graph = csr_array((weights, (np.concatenate(sources), np.concatenate(ends))), shape=(size**2, size**2))
-        self._before = dijkstra(graph, indices=self.nearest(start), return_predecessors=True)[1]
+        self._tree = KDTree(self.points)
+        self._before = dijkstra(graph, indices=self._tree.query(start)[1], return_predecessors=True)[1]
 
-    def nearest(self, point: Array) -> int:
-        return int(np.linalg.norm(self.points - point, axis=1).argmin())
-
-    def routes(self, ends: Indices) -> Array:
-        """Polylines from the start to some nodes, of shape (ends, corners, 2). Short ones repeat the start."""
-        chain = [ends]
+    def routes(self, ends: Array) -> Array:
+        """Polylines from the start to some points, of shape (ends, corners, 2). Short ones repeat the start."""
+        chain = [self._tree.query(ends)[1]]
         while (self._before[chain[-1]] >= 0).any():
             chain.append(np.where(self._before[chain[-1]] >= 0, self._before[chain[-1]], chain[-1]))
         nodes = np.array([chain[-1], *chain[::-1]]).T
         routes = np.where((self._before[nodes] < 0)[..., None], self.start, self.points[nodes])
-        routes[:, -1] = self.points[ends]
+        routes[:, -1] = ends
         return routes
-
-    def route(self, end: Array) -> Array:
-        route = self.routes(np.array([self.nearest(end)]))[0]
-        route[-1] = end
-        return route

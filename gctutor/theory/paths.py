@@ -67,8 +67,8 @@ def least_action_path(oracle: Oracle, start: Place, end: Place) -> Path:
     """The likeliest way from `start` to `end`, over all routes and speeds. Its action is the quasipotential.
 
     Several first guesses are relaxed and the best is kept: the straight line, arcs to either side, and the best
-    route over a grid (in two dimensions) or the gradient flows from both ends (in more). Warns if it did not converge, or if
-    the noise is too weak for every path that was tried.
+    route over a grid (in two dimensions) or the gradient flows from both ends (in more). Warns if it did not
+    converge, or if the noise is too weak for every path that was tried.
     """
     landscape = require_oracle(oracle)
     a, b = _ends(landscape, start, end)
@@ -79,9 +79,7 @@ def least_action_path(oracle: Oracle, start: Place, end: Place) -> Path:
     if not best.converged:
         warn(f"The search for the least-action path did not converge. Its action, {best.action:.4g}, may be too high.")
     elif np.isinf(best.action):
-        warn(
-            "Every path that was tried has a slope too steep for this noise: the cost is infinite, and Assumption 3 fails."
-        )
+        warn("Every path tried is too steep for this noise: the cost is infinite, and Assumption 3 fails.")
     return Path(_inputs.frozen(best.points), best.action, best.converged)
 
 
@@ -105,7 +103,7 @@ def _guesses(oracle: Oracle, a: Array, b: Array) -> list[Array]:
         box = np.column_stack(
             [np.min([landscape.box[:, 0], a, b], axis=0), np.max([landscape.box[:, 1], a, b], axis=0)]
         )
-        return [*guesses, Lattice(oracle, box, 49, a).route(b)]
+        return [*guesses, Lattice(oracle, box, 49, a).routes(b[None])[0]]
     nudges = 1e-3 * (b - a)
     _, (down, up) = Flow(landscape, ()).paths(np.array([a + nudges, b - nudges]))
     return [*guesses, np.vstack([a, down, up[::-1], b])]

@@ -59,7 +59,7 @@ def relax(
             converged |= action - 2 * change >= ceilings[active]
             if rivals:
                 ceilings = np.minimum(ceilings, (action + 2 * change).min())
-            forced = _moves(oracle, paths).forced.any(axis=1)
+            forced = _moves(oracle, paths).forced.sum(axis=1) > 0
             hopeless = forced & (segments > levels[0])  # the finer path had its chance to find a way round
             for i, number in enumerate(active.tolist()):
                 results[number] = Relaxed(
@@ -160,4 +160,4 @@ def _newton_step(oracle: Oracle, paths: Array) -> tuple[Array, Array, Mask]:
     step[:, 1:-1] = solution.reshape(gradient.shape)
     longest = np.maximum(norm(step).max(axis=1), 1e-300)
     step *= np.minimum(1, 0.1 * norm(chords).sum(axis=1) / longest)[:, None, None]
-    return step, -(step[:, 1:-1] * gradient).sum(axis=(1, 2)), forced.any(axis=1)
+    return step, -(step[:, 1:-1] * gradient).sum(axis=(1, 2)), forced.sum(axis=1) > 0

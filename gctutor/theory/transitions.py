@@ -16,6 +16,7 @@ from gctutor.landscapes.sampling import spread
 from gctutor.oracles.base import Oracle, require_oracle
 from gctutor.theory.costs import Costs
 from gctutor.theory.cycles import Edge
+from gctutor.theory.edgesets import too_many
 from gctutor.theory.graph import Node, TransitionGraph
 
 MAX_POINTS = 250_000
@@ -152,6 +153,11 @@ class LandscapeGraph(TransitionGraph):
     def _cost(self, i: int, j: int) -> float:
         self._cached = None
         return float(self._costs.between(i, [j])[0])
+
+    def _all_costs(self) -> Array:
+        if len(self._nodes) > 10:  # every pair is joined, so refuse before working out the costs
+            raise too_many()
+        return np.array([[self.cost(i, j) for j in self._nodes] for i in self._nodes])
 
     def _attributes(self, i: int) -> dict[str, Any]:
         component = self._costs.components[i]

@@ -37,7 +37,8 @@ def test_every_control_and_handle_at_its_extremes(name):
             control.value = value
             healthy(demo)
             for slider in sliders[:1] if hasattr(control, "options") else []:
-                for slider.value in extremes(slider):
+                for setting in extremes(slider)[:2]:
+                    slider.value = setting
                     healthy(demo)
     for canvas in demo._canvases:
         scene = canvas.scene

@@ -61,7 +61,7 @@ _CASES: dict[str, Callable[[float], Oracle]] = {  # from a severity between 0 an
     "1(c): steep walls": lambda s: _gaussian(f"{_TAME} + a*(x/2)^12", 0.02 * 200**s),
     "2(a): biased noise": lambda s: _Biased(Landscape(_TAME, _BOX), -0.05 - 0.65 * s),
     "2(c): heavy tails": lambda s: _HeavyTailed(Landscape(_TAME, _BOX), 2 + 1 / (0.1 + 0.9 * s)),
-    "3: bounded noise": lambda s: TruncatedGaussianOracle(Landscape(_TAME, _BOX), _SIGMA, 9 * 0.1**s),
+    "3: bounded noise": lambda s: TruncatedGaussianOracle(Landscape(_TAME, _BOX), _SIGMA, 8 - 7 * s),
 }
 
 
@@ -80,7 +80,7 @@ class BreakAssumptions(Demo):
 
     def __init__(self) -> None:
         super().__init__()
-        self._case, self._severity = menu("break", list(_CASES), 240), slider("how badly", 0.8, 0, 1, 0.1)
+        self._case, self._severity = menu("break", list(_CASES), 240), slider("how badly", 0.6, 0, 1, 0.1)
         self._assemble([self._case, self._severity], ["Landscape", "Hitting times"])
 
     def _view(self) -> tuple[list[Scene], list[str]]:
@@ -93,4 +93,6 @@ class BreakAssumptions(Demo):
             "Fails: " + ("; ".join(f"{f.label}, {f.statement}" for f in failed) or "nothing yet") + ".",
             f"Of {200 * len(_ETAS)} runs from x = 1.2, {diverged} diverged and {unfinished} took over 10,000 steps.",
         ]
+        if isinstance(oracle, TruncatedGaussianOracle):
+            lines[0] += f" The errors are at most {oracle._radius:.2g}."
         return [terrain.terrain(oracle.landscape).add(*terrain.critical_marks(oracle.landscape)), times], lines

@@ -20,7 +20,7 @@ class HopCounter(Demo):
     def __init__(self) -> None:
         super().__init__()
         self._barrier = slider("barrier along y", 1.5, 0.6, 2, 0.1, layout={"width": "290px"})
-        self._variance = slider("variance along y", 25, 15, 60, 5, layout={"width": "290px"})
+        self._variance = slider("variance along y", 25, 15, 60, 2.5, layout={"width": "290px"})
         self._assemble([self._barrier, self._variance], ["Landscape", "Counted hops"])
 
     def _view(self) -> tuple[list[Scene], list[str]]:

@@ -64,7 +64,7 @@ class LegendreTransform(Demo):
             Line([(speed, 0), (speed, cost)], RED, 4),
             Dots([(speed, cost)], ORANGE),
         )
-        text = f"At p = {p:z.2f} the tangent has slope v = {speed:z.2f} and meets the vertical axis at −L, with L = {cost:z.3f}."
+        text = f"At p = {p:z.2f} the tangent has slope v = {speed:z.2f} and gives L = {cost:z.3f}."
         return [left, right], [
             text,
             f"So 20 steps average this velocity with probability about exp(−20 L) = {np.exp(-20 * cost):.2g}.",

@@ -9,6 +9,7 @@ import ipywidgets as widgets
 from gctutor import landscapes
 from gctutor.landscapes.landscape import Landscape
 from gctutor.widgets.lab import board
+from gctutor.widgets.lab.forecast import VIEWS
 from gctutor.widgets.lab.setup import Setup, box_text
 from gctutor.widgets.noises import NOISES
 from gctutor.widgets.panel import button, row, slider
@@ -57,6 +58,9 @@ class Controls:
             _number("tolerance δ", 140),
         )
         self.noise = widgets.Dropdown(options=NOISES, tooltip="The law of the noise", layout={"width": "135px"})
+        self.view = widgets.Dropdown(
+            description="Transition graph, showing the", options=VIEWS, layout={"width": "340px"}
+        )
         self.suggest = button("Suggest", "Choose η, σ and δ so that a run takes seconds")
         self.file = _text("file", "1 1 130px", "A file name, relative to the notebook's folder")
         self.file.value = "my-landscape.json"

@@ -7,14 +7,17 @@ import numpy as np
 from gctutor._display import listing
 from gctutor.plots.graphs import by_height
 from gctutor.plots.scene import Scene
-from gctutor.theory.transitions import transition_graph
+from gctutor.theory.transitions import LandscapeGraph, transition_graph
 from gctutor.widgets.lab.setup import Setup
+
+VIEWS = ("barrier", "cheapest forest", "cheapest pruning")
 
 
 @dataclass(frozen=True)
 class Forecast:
     exponent: float
-    scene: Scene
+    graph: LandscapeGraph
+    basin: str
     sentence: str
 
     @classmethod
@@ -33,6 +36,18 @@ class Forecast:
                 sentence += f" Rare runs that stray from the start set it; from {basin} it would be {typical:.4g}."
             if typical:
                 sentence += f" {graph.bottleneck(basin)}"
-        scene = by_height(graph, basin, costs=False)
-        scene.title = "Transition graph"
-        return cls(exponent, scene, sentence)
+        return cls(exponent, graph, basin, sentence)
+
+    def scene(self, view: str) -> Scene:
+        chosen, title = None, ""
+        if view == "cheapest forest":
+            chosen = self.graph.forest()
+            title = f"E(Q) = {chosen.cost:.4g}"
+        elif view == "cheapest pruning":
+            title = f"{self.basin} is a target, so it has no pruning"
+            if self.basin not in self.graph.targets:
+                chosen = self.graph.pruning(self.basin)
+                title = f"E({self.basin} ↛ Q) = {chosen.cost:.4g}"
+        scene = by_height(self.graph, self.basin, costs=False, chosen=chosen)
+        scene.title = title
+        return scene

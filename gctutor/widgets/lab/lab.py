@@ -77,14 +77,14 @@ class LandscapeLab(Panel):
         self._runner = Runner(self, self._prepare_run)
         name = "Landscape. Arrow keys move the crosshair, Enter applies the tool, Tab reaches the wells."
         self._map = Canvas(name, 340, self._respond, clickable=True)
-        self._graph, self._times = Canvas("Transition graph", 185), Canvas("Hitting times", 215)
+        self._graph, self._times = Canvas("Transition graph", 165), Canvas("Hitting times", 207)
         self._times.show(notice("Press Run to simulate SGD."))
         self._canvases = (self._map, self._graph, self._times)
         left = column(row(c.tool, c.undo, c.reset), self._map, row(c.height, c.radius, c.delete), weight=1.2)
         self.children = (
             row(c.example, c.formula, c.box),
             c.formula_row,
-            widgets.HBox([left, column(self._graph, self._times)]),
+            widgets.HBox([left, column(row(c.view), self._graph, self._times)]),
             row(c.eta, c.sigma, c.noise, c.delta, c.suggest, *self._runner.controls),
             self._note,
             row(c.file, c.save, c.load),
@@ -106,6 +106,7 @@ class LandscapeLab(Panel):
         }
         for control, edit in edits.items():
             self._on(control, partial(self._edit, edit, keep_text=control in (c.formula, c.box)))
+        self._on(c.view, self._draw_graph)
         self._on(c.undo, self._undo)
         self._on(c.save, self._save)
 
@@ -137,7 +138,7 @@ class LandscapeLab(Panel):
             self._selected = len(setup.landscape.bumps) - 1 if grown > 0 else None
         self._setup, self._history = setup, self._history if history is None else history
         self._warnings = [*setup.landscape._survey.caveats, *warnings]
-        self._graph.show(self._forecast.scene)
+        self._draw_graph()
         self._graph.outdated = ""
         with self._guard():
             self._summarise()
@@ -149,6 +150,9 @@ class LandscapeLab(Panel):
         with self._quietly():
             for name in self._controls.show(self._setup, self._selected, can_undo=bool(self._history)):
                 self._on(self._controls.parameters[name], partial(self._edit, partial(self._with_parameter, name)))
+
+    def _draw_graph(self) -> None:
+        self._graph.show(self._forecast.scene(self._controls.view.value))
 
     def _draw_map(self, detail: int, preview: Setup | None = None) -> None:
         current = self._findings and self._findings.setup == self._setup and not preview

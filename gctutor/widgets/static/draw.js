@@ -84,7 +84,7 @@ const DRAW = {
   Text(layer, mark, [[x, y]]) {
     if (!Number.isFinite(x + y)) return;
     const place = { x: x + mark.offset[0], y: y - mark.offset[1], "text-anchor": mark.anchor };
-    element(layer, "text", { ...place, class: "gc-label", fill: paint(mark.color) }, mark.text);
+    element(layer, "text", { ...place, class: mark.halo ? "gc-label" : "", fill: paint(mark.color) }, mark.text);
   },
 };
 

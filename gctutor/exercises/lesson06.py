@@ -1,0 +1,48 @@
+"""Forests and prunings."""
+
+from typing import Any
+
+import numpy as np
+
+from gctutor.exercises.marking import compare, exercise, numbers, require
+from gctutor.theory.graph import TransitionGraph
+
+
+def _puzzle() -> TransitionGraph:
+    inf = np.inf
+    return TransitionGraph([[inf] * 4, [5, inf, 1, inf], [inf, 6, inf, 7], [2, 3, inf, inf]], "Q", names="Qabc")
+
+
+@exercise("06-forest")
+def forest(answer: Any) -> str:
+    verdict = _puzzle().check_forest(answer)
+    require(verdict.excess == 0, verdict.reason)
+    return verdict.reason
+
+
+@exercise("06-pruning")
+def pruning(answer: Any) -> str:
+    verdict = _puzzle().check_pruning(answer, "c")
+    require(
+        verdict.excess == 0, verdict.reason + " Try another dead end, even if edges must turn round." * verdict.valid
+    )
+    return f"{verdict.reason} So E(Q|c) = {_puzzle().energy('c'):g}."
+
+
+@exercise("06-count")
+def count(answer: Any) -> str:
+    mistakes = [(27, "That counts the choices with cycles too."), (18, "There are also cycles of three nodes.")]
+    right = len(TransitionGraph(np.ones((4, 4)), [0]).all_forests())
+    compare(answer, right, mistakes, "Start from the 27 choices, and remove those with a cycle of two or three nodes.")
+    return "Cayley's formula gives 4² too."
+
+
+@exercise("06-design")
+def design(answer: Any) -> str:
+    graph = TransitionGraph(numbers(answer, (3, 3)), [0])
+    following = dict(graph.forest().edges)
+    require(following, "Some node cannot reach the target at all.")
+    shortcut, energy = max(graph.cost(i, following[i]) for i in {1, following[1]} - {0}), graph.energy(1)
+    verdict = f"The forest minus an edge gives {shortcut:g}, and E(Q|1) is {energy:g}."
+    require(energy > 0 and energy >= 10 * shortcut, f"{verdict} Add a deep trap that is off the forest's path.")
+    return verdict

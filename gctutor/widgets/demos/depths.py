@@ -1,0 +1,46 @@
+"""Lesson 08: the depth and order of wells, and the law of the noise."""
+
+from gctutor.landscapes.examples import chain_of_wells
+from gctutor.oracles.gaussian import GaussianOracle
+from gctutor.plots import terrain
+from gctutor.plots.graphs import by_height
+from gctutor.plots.scene import Scene
+from gctutor.theory.bounds import depth_bound
+from gctutor.theory.transitions import transition_graph
+from gctutor.widgets.demos.demo import Demo, menu
+from gctutor.widgets.panel import slider
+
+_WELLS = ("p1", "p3", "p5", "p7")
+
+
+class WellDepths(Demo):
+    """Set the depths of four wells in a row, and compare the exponent with Theorem 3's bound."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        narrow = {"width": "205px"}
+        self._depths = [
+            slider(name, depth, 0.5, 6, 0.25, layout=narrow) for name, depth in zip(_WELLS, (1, 5, 2, 4), strict=True)
+        ]
+        self._start, self._noise = menu("start", _WELLS, 110), menu("variance", ["2", "2 + 2(f − min f)"], 210)
+        self._assemble([*self._depths, self._start, self._noise], ["Landscape", "Transition graph"], 300)
+
+    def _view(self) -> tuple[list[Scene], list[str]]:
+        depths, start = [control.value for control in self._depths], self._start.value
+        landscape, constant = chain_of_wells(depths), self._noise.value == "2"
+        oracle = (
+            GaussianOracle(landscape, 2**0.5)
+            if constant
+            else GaussianOracle(landscape, variance=f"2 + 2(f + {max(depths)})")
+        )
+        graph = transition_graph(oracle)
+        lines = [
+            f"E(Q|{start}) = {graph.energy(start):.3g}. {graph.bottleneck(start) or 'The start is a global minimum.'}"
+        ]
+        if constant:
+            bound = depth_bound(oracle)
+            lines.append(
+                f"Theorem 3: {bound!r}. It is {'loose' if bound.value > 1.001 * graph.energy(start) else 'tight'}."
+            )
+        left = terrain.terrain(landscape, basins=True).add(*terrain.critical_marks(landscape))
+        return [left, by_height(graph, start, costs=False)], lines

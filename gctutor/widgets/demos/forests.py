@@ -1,0 +1,78 @@
+"""Lesson 06: build a forest or a pruning by clicking edges."""
+
+import ipywidgets as widgets
+import numpy as np
+
+from gctutor.landscapes.examples import three_hump_camel
+from gctutor.plots.networks import network_scene
+from gctutor.plots.scene import Scene
+from gctutor.theory.graph import TransitionGraph
+from gctutor.widgets.canvas import Gesture
+from gctutor.widgets.demos.demo import Demo, menu, tick
+from gctutor.widgets.panel import button
+
+Places, Prices = dict[str, tuple[float, float]], dict[tuple[str, str], float]
+
+
+def _camel() -> tuple[Places, Prices]:
+    camel = three_hump_camel()
+    places = {c.name: (float(i), c.value / 6) for i, c in enumerate(camel.critical_components)}
+    climbs = {(o.lower, o.upper): round(camel[o.upper].value - camel[o.lower].value, 2) for o in camel.orbits}
+    return places, climbs | {(upper, lower): 0.0 for lower, upper in climbs}
+
+
+def _two_ways() -> tuple[Places, Prices]:
+    places = {"p1": (0.0, 0.0), "p2": (1.4, 1.0), "p3": (2.8, 0.0), "p4": (1.4, -1.0), "p5": (4.2, 0.0)}
+    costs = {"21": 4, "41": 2, "23": 1, "32": 2, "34": 5, "43": 3, "35": 3, "53": 6, "24": 6}
+    return places, {(f"p{pair[0]}", f"p{pair[1]}"): float(cost) for pair, cost in costs.items()}
+
+
+_GRAPHS = {"the camel": _camel, "two ways home": _two_ways}
+_TASKS = {"a forest": None, "a pruning of p3": "p3", "a pruning of p4": "p4"}
+
+
+class ForestBuilder(Demo):
+    """Click edges to build a forest or a pruning, change their costs, and be told what is wrong or could be better."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._name, self._task = menu("graph", list(_GRAPHS), 170), menu("build", list(_TASKS), 180)
+        self._price = widgets.FloatText(description="cost of the last edge clicked", layout={"width": "260px"})
+        self._reveal, clear = tick("show the cheapest"), button("Clear")
+        self._load()
+        self._on(self._name, self._load)
+        self._on(self._price, self._reprice)
+        self._on(clear, lambda: self._chosen.clear())
+        self._assemble(
+            [self._name, self._task, self._price, self._reveal, clear], ["Graph. Tab to an edge, and press Enter."]
+        )
+
+    def _load(self) -> None:
+        self._places, self._prices = _GRAPHS[self._name.value]()
+        self._chosen: set[tuple[str, str]] = set()
+        self._last: tuple[str, str] | None = None
+
+    def _reprice(self) -> None:
+        if self._last:
+            self._prices[self._last] = self._price.value
+
+    def _respond(self, gesture: Gesture) -> None:
+        if gesture.kind == "press":
+            source, end = gesture.id.split()
+            self._last = (source, end)
+            self._chosen ^= {self._last}
+
+    def _view(self) -> tuple[list[Scene], list[str]]:
+        names, start = list(self._places), _TASKS[self._task.value]
+        with self._quietly():
+            self._price.disabled, self._price.value = not self._last, self._prices[self._last] if self._last else 0
+        costs = [[self._prices.get((i, j), np.inf) for j in names] for i in names]
+        graph = TransitionGraph(costs, ["p1"], names=names)
+        best = graph.pruning(start) if start else graph.forest()
+        verdict = graph.check_pruning(self._chosen, start) if start else graph.check_forest(self._chosen)
+        lines = [repr(verdict) if self._chosen else "Click the cost on an edge to choose that edge. The target is p1."]
+        if start and verdict.valid:
+            whole = graph.forest().cost
+            lines.append(f"E(Q) − this cost = {whole:.4g} − {verdict.cost:.4g} = {whole - verdict.cost:.4g}.")
+        shown = set(best.edges) if self._reveal.value else self._chosen
+        return [network_scene(self._places, self._prices, graph.targets, shown, self._last)], lines
