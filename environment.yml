@@ -8,8 +8,10 @@ dependencies:
   - ipywidgets>=8.1
   - joblib>=1.3
   - jupyterlab>=4.2
+  - jupyterlab-deck>=0.2.1
   - lazy-loader>=0.4
   - matplotlib-base>=3.9
+  - nbclient>=0.10
   - networkx>=3.3
   - numba>=0.61
   - numpy>=2.0

@@ -7,8 +7,12 @@ from .exercises.checking import check as check
 from .experiments.escapes import escape_paths as escape_paths
 from .experiments.hitting import hitting_times as hitting_times
 from .experiments.hops import count_hops as count_hops
+from .experiments.methods import Adam as Adam
+from .experiments.methods import CyclicStep as CyclicStep
+from .experiments.methods import HeavyBall as HeavyBall
 from .experiments.solver.solve import hitting_time_map as hitting_time_map
 from .experiments.solver.solve import log_mean_hitting_time as log_mean_hitting_time
+from .experiments.splitting import splitting as splitting
 from .experiments.sweeps import sweep as sweep
 from .experiments.trajectories import trajectory as trajectory
 from .landscapes.bumps import Bump as Bump
@@ -24,9 +28,11 @@ from .theory.bounds import depth_bound as depth_bound
 from .theory.bounds import potential as potential
 from .theory.bounds import spurious_minima as spurious_minima
 from .theory.graph import TransitionGraph as TransitionGraph
+from .theory.kramers import log_kramers_time as log_kramers_time
 from .theory.paths import action as action
 from .theory.paths import least_action_path as least_action_path
 from .theory.quasipotentials import quasipotential as quasipotential
 from .theory.strength import attracting_strength as attracting_strength
 from .theory.transitions import transition_graph as transition_graph
 from .widgets.lab.lab import LandscapeLab as LandscapeLab
+from .widgets.report import report as report

@@ -4,8 +4,20 @@ from gctutor.widgets.demos.breaking import BreakAssumptions
 from gctutor.widgets.demos.depths import WellDepths
 from gctutor.widgets.demos.forests import ForestBuilder
 from gctutor.widgets.demos.hopping import HopCounter
+from gctutor.widgets.demos.laws import TimeLaw
+from gctutor.widgets.demos.learning import DataLab
 from gctutor.widgets.demos.legendre import LegendreTransform
 from gctutor.widgets.demos.pathfinding import PathLab
 from gctutor.widgets.demos.sandwich import Sandwich
 
-__all__ = ["BreakAssumptions", "ForestBuilder", "HopCounter", "LegendreTransform", "PathLab", "Sandwich", "WellDepths"]
+__all__ = [
+    "BreakAssumptions",
+    "DataLab",
+    "ForestBuilder",
+    "HopCounter",
+    "LegendreTransform",
+    "PathLab",
+    "Sandwich",
+    "TimeLaw",
+    "WellDepths",
+]

@@ -15,6 +15,7 @@ from gctutor._inputs import Seed, Words
 from gctutor.errors import GCTutorError, warn
 from gctutor.experiments.job import Batch, Job
 from gctutor.experiments.kernel import ARRIVED, DIVERGED, RUNNING
+from gctutor.experiments.methods import Method
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.trajectories import MAX_STEPS
 from gctutor.landscapes.landscape import Place, Targets
@@ -37,6 +38,7 @@ def hitting_times(
     runs: int = 500,
     rng: Seed = None,
     targets: Targets = None,
+    method: Method = None,
     max_steps: int | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -55,6 +57,8 @@ def hitting_times(
         How many runs to make, and their seed. The times do not depend on `workers` or `executor`.
     targets
         The names of the components that make up Q. By default, the global minima.
+    method
+        `HeavyBall`, `Adam` or `CyclicStep`, in place of plain SGD. The theorems do not cover these.
     max_steps
         The most steps for each run. By default, the runs share a budget of two billion steps.
     workers
@@ -62,7 +66,7 @@ def hitting_times(
     executor
         A `concurrent.futures` executor to run the parts on, in place of local threads.
     """
-    job = Job.of(oracle, start, eta, delta, targets)
+    job = Job.of(oracle, start, eta, delta, targets, method)
     streams = _inputs.streams(rng, _inputs.count(runs, "runs", MAX_RUNS))
     with crew(workers, executor) as team, progress_bar(len(streams)) as bar:
         result = simulate(job, streams, max_steps, team, lambda ended: bar.update(ended - bar.n))
@@ -85,9 +89,11 @@ def crew(workers: int | None, executor: Executor | None) -> Iterator[Crew]:
         yield Crew(pool, size)
 
 
-def progress_bar(total: int) -> tqdm:
+def progress_bar(total: int, unit: str = "runs") -> tqdm:
     hidden = bool(os.environ.get("TQDM_DISABLE"))  # tqdm's own switch, which its notebook bar overlooks
-    return tqdm(total=total, unit=" runs", delay=1.5, leave=False, miniters=0, disable=hidden)
+    return tqdm(
+        total=total, unit=f" {unit}", unit_scale=unit != "runs", delay=1.5, leave=False, miniters=0, disable=hidden
+    )
 
 
 def simulate(job: Job, streams: Words, max_steps: int | None, team: Crew, progress: Progress) -> HittingTimes:
@@ -96,7 +102,7 @@ def simulate(job: Job, streams: Words, max_steps: int | None, team: Crew, progre
     budget = BUDGET // job.effort if max_steps is None else np.inf
     few = _FEW if job.compiled else 25 * _FEW
     runs, done, interrupted = len(streams), 0, False
-    state = Batch(np.tile(job.start, (runs, 1)), streams, np.full(runs, RUNNING, np.int8), np.zeros(runs, np.int64))
+    state = Batch(np.tile(job.initial, (runs, 1)), streams, np.full(runs, RUNNING, np.int8), np.zeros(runs, np.int64))
     try:
         job.advance(state.points[:0], streams[:0], 0)  # compiles once here, and not in each thread
         while len(active := np.flatnonzero(state.status == RUNNING)) and done < horizon and budget > 0:
@@ -110,7 +116,17 @@ def simulate(job: Job, streams: Words, max_steps: int | None, team: Crew, progre
         interrupted = True
     times = _inputs.frozen(np.where(state.status == ARRIVED, state.taken, np.inf))
     blown, censored = state.status == DIVERGED, int((state.status == RUNNING).sum())
-    return HittingTimes(times, censored, int(blown.sum()), interrupted, job, streams, state.taken, blown, state.points)
+    return HittingTimes(
+        times,
+        censored,
+        int(blown.sum()),
+        interrupted,
+        job,
+        streams,
+        state.taken,
+        blown,
+        state.points[:, : len(job.start)],
+    )
 
 
 def _round(job: Job, state: Batch, active: _inputs.Indices, steps: int, team: Crew) -> Batch:

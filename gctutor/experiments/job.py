@@ -11,6 +11,7 @@ from gctutor._display import coordinates, listing
 from gctutor._inputs import Array, Words
 from gctutor.errors import GCTutorError, warn
 from gctutor.experiments import interpreted, kernel
+from gctutor.experiments.methods import PLAIN, Adam, CyclicStep, HeavyBall, Method
 from gctutor.experiments.target import Target
 from gctutor.landscapes.landscape import Landscape, Place, Targets
 from gctutor.oracles.base import Oracle, Recipe, require_oracle
@@ -37,17 +38,37 @@ class Job:
     target: Target
     delta: float  # negative when there is no target to stop at
     far: float
+    method: Method
 
     @classmethod
-    def of(cls, oracle: Oracle, start: Place, eta: float, delta: float | None, targets: Targets) -> "Job":
+    def of(
+        cls, oracle: Oracle, start: Place, eta: float, delta: float | None, targets: Targets, method: Method = None
+    ) -> "Job":
         landscape = require_oracle(oracle)
         point, eta = landscape._locate(start), _inputs.positive(eta, "The step size eta")
         far = FAR * float(landscape._widths.max())
         source = oracle._recipe() or oracle
+        if method is not None and not (
+            isinstance(method, HeavyBall | Adam | CyclicStep) and isinstance(source, Recipe)
+        ):
+            raise GCTutorError("method must be HeavyBall(...), Adam(...) or CyclicStep(...), with a built-in oracle.")
         if delta is None:
-            return cls(source, point, eta, Target(point[None], np.zeros((1, 1, 1)), np.zeros(1)), -1.0, far)
-        target, delta = checked_goal(landscape, point, eta, delta, targets)
-        return cls(source, point, eta, target, delta, far)
+            return cls(
+                source,
+                point,
+                eta,
+                Target(point[None], np.zeros((1, len(point), len(point))), np.zeros(1)),
+                -1.0,
+                far,
+                method,
+            )
+        target, delta = checked_goal(landscape, point, 0 if method else eta, delta, targets)
+        return cls(source, point, eta, target, delta, far, method)
+
+    @property
+    def initial(self) -> Array:
+        """The start, followed by the method's memory if it has any."""
+        return np.r_[self.start, np.zeros(2 * len(self.start) + 2 if self.method else 0)]
 
     @property
     def compiled(self) -> bool:
@@ -64,13 +85,14 @@ class Job:
         """Continue some runs. The arguments are left as they were, so an executor may safely repeat the call."""
         points, streams = np.array(points), np.array(streams)
         goal = (*(np.array(a) for a in self.target), self.delta, self.far)
+        rule = tuple(map(float, (self.eta, *(self.method._code() if self.method else (PLAIN, 0, 0, 0)))))
         record = np.empty((0, len(self.start))) if record is None else record
         if isinstance(self.source, Oracle):
             return Batch(
                 points, streams, *interpreted.advance(self, self.source, points, streams, steps, record, every)
             )
         return Batch(
-            points, streams, *kernel.advance(packed(self.source), goal, self.eta, points, streams, steps, record, every)
+            points, streams, *kernel.advance(packed(self.source), goal, rule, points, streams, steps, record, every)
         )
 
 

@@ -7,6 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from gctutor._inputs import Array, Words
+from gctutor.experiments.methods import ADAM, CYCLIC
 from gctutor.landscapes.program import INPUT, LANES, STRIDE
 from gctutor.oracles.draw import FREE, SCRATCH, draw
 from gctutor.oracles.streams import at, bare
@@ -15,7 +16,8 @@ RUNNING, ARRIVED, DIVERGED = 0, 1, 2
 
 # Each lane remembers a point and a radius within which it is sure not to have arrived or diverged.
 # The distance to the target, which may be a whole curve, is worked out only when the lane leaves that ball.
-_CLEARANCE, _ANCHOR, ROWS = FREE, FREE + 1, FREE + 7
+_CLEARANCE, _ANCHOR = FREE, FREE + 1
+_MEMORY, ROWS = FREE + 7, FREE + 21  # two numbers, then two for each coordinate, that a method carries between steps
 
 
 @bare
@@ -45,11 +47,34 @@ def _inspect(block: Array, k: int, dim: int, goal: tuple) -> int:
     return RUNNING
 
 
+@bare
+def _steer(rule: tuple, block: Array, dim: int, lanes: int) -> None:
+    """Replace the gradient by the direction that the method takes."""
+    _, kind, a, b, epsilon = rule
+    for k in range(lanes):
+        first, second = at(_MEMORY, k), at(_MEMORY + 1, k)
+        if kind == ADAM:  # the bias corrections 1 − β^n
+            block[first], block[second] = a * block[first] + 1 - a, b * block[second] + 1 - b
+        elif kind == CYCLIC:  # the step within the cycle, and the factor on η
+            block[second] = 1 + b * (1 - abs(4 * block[first] / a - 2))
+            block[first] = block[first] + 1 if block[first] + 1 < a else 0
+        for i in range(dim):
+            g, mean, square = at(i, k), at(_MEMORY + 2 + i, k), at(_MEMORY + 2 + dim + i, k)
+            if kind == ADAM:
+                block[mean] = a * block[mean] + (1 - a) * block[g]
+                block[square] = b * block[square] + (1 - b) * block[g] ** 2
+                block[g] = block[mean] / block[first] / (math.sqrt(block[square] / block[second]) + epsilon)
+            elif kind == CYCLIC:
+                block[g] *= block[second]
+            else:
+                block[g] = block[mean] = a * block[mean] + block[g]
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
 def advance(
     recipe: tuple,
     goal: tuple,
-    eta: float,
+    rule: tuple,
     points: Array,
     streams: Words,
     steps: int,
@@ -60,7 +85,8 @@ def advance(
 
     Returns each run's status and the steps that it took. Every `every`-th point of a lone run goes to `record`.
     """
-    runs, dim = points.shape
+    runs, dim, eta = len(points), goal[0].shape[1], rule[0]
+    memory = points.shape[1] - dim
     status, taken = np.full(runs, RUNNING, np.int8), np.full(runs, steps, np.int64)
     block, state, run = np.zeros(ROWS * STRIDE), np.zeros(5 * STRIDE, np.uint64), np.zeros(LANES, np.int64)
     for first in range(0, runs, LANES):
@@ -69,10 +95,14 @@ def advance(
             run[k], block[at(_CLEARANCE, k)] = first + k, 0.0
             for i in range(dim):
                 block[at(INPUT + i, k)] = points[first + k, i]
+            for i in range(memory):
+                block[at(_MEMORY + i, k)] = points[first + k, dim + i]
             for i in range(4):
                 state[at(i, k)] = streams[first + k, i]
         for step in range(1, steps + 1):
             draw(recipe, block, state, dim, lanes)
+            if memory:
+                _steer(rule, block, dim, lanes)
             for k in range(lanes):
                 block[at(SCRATCH, k)] = block[at(_CLEARANCE, k)]
             for i in range(dim):
@@ -98,6 +128,9 @@ def advance(
                     points[run[k], i] = block[at(INPUT + i, k)]
                     block[at(INPUT + i, k)] = block[at(INPUT + i, lanes)]
                     block[at(_ANCHOR + i, k)] = block[at(_ANCHOR + i, lanes)]
+                for i in range(memory):
+                    points[run[k], dim + i] = block[at(_MEMORY + i, k)]
+                    block[at(_MEMORY + i, k)] = block[at(_MEMORY + i, lanes)]
                 for i in range(4):
                     streams[run[k], i], state[at(i, k)] = state[at(i, k)], state[at(i, lanes)]
                 run[k], block[at(_CLEARANCE, k)] = run[lanes], block[at(_CLEARANCE, lanes)]

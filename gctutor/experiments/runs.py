@@ -13,6 +13,13 @@ from gctutor.experiments.job import Job
 from gctutor.experiments.trajectories import Trajectory, replay
 
 
+def log_interval(mean: float, relative_error: float, samples: int, level: float) -> tuple[float, float]:
+    if not 0 < _inputs.finite(level, "confidence_level") < 1:
+        raise GCTutorError(f"confidence_level must lie between 0 and 1, not {level}.")
+    factor = math.exp(min(stdtrit(samples - 1, (1 + level) / 2) * relative_error, 700))
+    return mean / factor, mean * factor
+
+
 @dataclass(frozen=True, eq=False)
 class HittingTimes:
     """The result of `hitting_times`.
@@ -56,11 +63,7 @@ class HittingTimes:
 
     def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
         """Student's interval for `mean`, taken on a log scale because hitting times are skewed."""
-        if not 0 < _inputs.finite(confidence_level, "confidence_level") < 1:
-            raise GCTutorError(f"confidence_level must lie between 0 and 1, not {confidence_level}.")
-        quantile = stdtrit(len(self._arrivals) - 1, (1 + confidence_level) / 2)
-        factor = math.exp(min(quantile * self.standard_error / self.mean, 700))
-        return self.mean / factor, self.mean * factor
+        return log_interval(self.mean, self.standard_error / self.mean, len(self._arrivals), confidence_level)
 
     def trajectory(self, run: int = 0) -> Trajectory:
         """Replay one of the runs, step for step, and return its points."""
@@ -89,7 +92,7 @@ class HittingTimes:
             cause = "were interrupted" if self.interrupted else "were unfinished when the step budget ran out,"
             caveats.append(f"{self.censored:,} {cause} after {horizon:,} steps each.")
             if not self.interrupted:
-                caveats.append("The time grows exponentially in 1/(ησ²): raise the step size, the noise or max_steps.")
+                caveats.append("The time grows exponentially in 1/η: raise the step size, the noise or max_steps.")
         if self.diverged:
             caveats.append(f"{self.diverged:,} diverged: the step size is too large for the steep parts of f.")
         if caveats and len(self._arrivals):

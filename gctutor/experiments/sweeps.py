@@ -13,6 +13,7 @@ from gctutor._inputs import Array, Seed
 from gctutor.errors import GCTutorError, warn
 from gctutor.experiments.hitting import MAX_RUNS, Crew, Progress, crew, progress_bar, simulate
 from gctutor.experiments.job import Job
+from gctutor.experiments.methods import Method
 from gctutor.experiments.runs import HittingTimes
 from gctutor.landscapes.landscape import Place, Targets
 from gctutor.oracles.base import Oracle
@@ -94,6 +95,7 @@ def sweep(
     runs: int = 500,
     rng: Seed = None,
     targets: Targets = None,
+    method: Method = None,
     max_steps: int | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -102,7 +104,7 @@ def sweep(
 
     Interrupting the kernel keeps the step sizes that were finished.
     """
-    jobs, runs = sweep_jobs(oracle, start, etas, delta, targets), _inputs.count(runs, "runs", MAX_RUNS)
+    jobs, runs = sweep_jobs(oracle, start, etas, delta, targets, method), _inputs.count(runs, "runs", MAX_RUNS)
     results: list[HittingTimes] = []
     with crew(workers, executor) as team, progress_bar(runs * len(jobs)) as bar:
         try:
@@ -116,11 +118,13 @@ def sweep(
     return Sweep(tuple(results))
 
 
-def sweep_jobs(oracle: Oracle, start: Place, etas: ArrayLike, delta: float, targets: Targets) -> list[Job]:
+def sweep_jobs(
+    oracle: Oracle, start: Place, etas: ArrayLike, delta: float, targets: Targets, method: Method = None
+) -> list[Job]:
     sizes = _inputs.array(etas, "etas")
     if sizes.ndim != 1 or not 1 <= len(sizes) <= MAX_STEP_SIZES:
         raise GCTutorError(f"etas must be a list of 1 to {MAX_STEP_SIZES} step sizes.")
-    job = Job.of(oracle, start, sizes.max(), delta, targets)
+    job = Job.of(oracle, start, sizes.max(), delta, targets, method)
     return [replace(job, eta=_inputs.positive(eta, "Each step size")) for eta in sizes]
 
 

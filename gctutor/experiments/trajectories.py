@@ -11,6 +11,7 @@ from gctutor._inputs import Array, Indices, Seed, Words
 from gctutor.errors import warn
 from gctutor.experiments.job import Job
 from gctutor.experiments.kernel import ARRIVED, DIVERGED, RUNNING
+from gctutor.experiments.methods import Method
 from gctutor.landscapes.landscape import Place, Targets
 from gctutor.oracles.base import Oracle
 
@@ -54,13 +55,14 @@ def trajectory(
     steps: int = 1_000_000,
     delta: float | None = None,
     targets: Targets = None,
+    method: Method = None,
     rng: Seed = None,
 ) -> Trajectory:
     """Run x ← x − η G(x) once, for `steps` steps or, if `delta` is given, until within `delta` of the target.
 
     With the same `rng`, this is the first of the runs that `hitting_times` makes.
     """
-    job = Job.of(oracle, start, eta, delta, targets)
+    job = Job.of(oracle, start, eta, delta, targets, method)
     result = replay(job, _inputs.streams(rng, 1), _inputs.count(steps, "steps", MAX_STEPS))
     if result.outcome == "diverged":
         warn(f"The run diverged at step {result.steps[-1]:,}. Use a smaller step size or less noise.")
@@ -70,7 +72,7 @@ def trajectory(
 def replay(job: Job, stream: Words, steps: int) -> Trajectory:
     """Record one run in stretches, thinning what is kept as it grows."""
     points, every, done, status = job.start[None], 1, 0, RUNNING
-    last = points
+    last = job.initial[None]
     while status == RUNNING and done < steps:
         if len(points) > MAX_POINTS:
             points, every = points[::2], every * 2
@@ -80,5 +82,5 @@ def replay(job: Job, stream: Words, steps: int) -> Trajectory:
         points, done = np.vstack([points, record[: taken // every]]), done + int(taken)
     numbers = every * np.arange(len(points))
     if numbers[-1] < done:
-        points, numbers = np.vstack([points, last]), np.r_[numbers, done]
+        points, numbers = np.vstack([points, last[:, : len(job.start)]]), np.r_[numbers, done]
     return Trajectory(_inputs.frozen(points), _inputs.frozen(numbers), _OUTCOMES[int(status)])

@@ -243,6 +243,18 @@ class Landscape:
             raise GCTutorError(f"{what} is at {coordinates(point)}, where f is not a finite number.")
         return point
 
+    def _minimum_at(self, place: Place) -> Component:
+        point = self._locate(place)
+        for component in self.critical_components:
+            if (
+                component.kind == "minimum"
+                and (np.abs(component.points - point) < 1e-3 * self._widths).all(axis=1).any()
+            ):
+                return component
+        raise GCTutorError(
+            f"This method starts at a minimum, and {coordinates(point)} is not one. Try landscape.basin(x)."
+        )
+
     def _targets(self, targets: Targets) -> Components:
         """The components to be reached: those given, or else argmin f."""
         if targets is None:

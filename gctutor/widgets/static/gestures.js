@@ -87,7 +87,7 @@ function listen(model, root, svg, cursor, currentFrame) {
       aim = aim.map((c, i) => Math.max(0, Math.min(1, c + step[i])));
       aimed();
     } else if ((event.key === "Enter" && !event.shiftKey) || event.key === " ") {
-      if (handle) send("press", handle.dataset.id, handle.place);
+      if (handle) for (const kind of ["press", "tap"]) send(kind, handle.dataset.id, handle.place);
       else if (model.get("clickable")) send("click", "", aimed());
     } else if (KEYS.has(event.key)) {
       post({ kind: "key", id: handle?.dataset.id ?? "", key: event.key });

@@ -1,0 +1,117 @@
+"""Mean hitting times far too long to wait for, from the real discrete SGD."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from threading import Event
+
+import numpy as np
+
+from gctutor import _inputs
+from gctutor._inputs import Array, Seed
+from gctutor.errors import GCTutorError, warn
+from gctutor.experiments.ensemble import Bins, Exits, watch_exits
+from gctutor.experiments.hitting import progress_bar
+from gctutor.experiments.job import Job
+from gctutor.experiments.runs import log_interval
+from gctutor.experiments.solver.elimination import mean_times
+from gctutor.experiments.target import Target
+from gctutor.landscapes.landscape import Place, Targets
+from gctutor.oracles.base import Oracle, require_oracle
+
+MAX_WELLS = 64
+
+
+@dataclass(frozen=True)
+class RareTime:
+    """The result of `splitting`: the `mean` number of steps, and the standard error of its logarithm."""
+
+    mean: float
+    relative_error: float
+    repeats: int
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
+        return log_interval(self.mean, self.relative_error, self.repeats, confidence_level)
+
+    def __repr__(self) -> str:
+        low, high = self.confidence_interval()
+        return f"mean {self.mean:.2g} steps (95% interval {low:.2g} to {high:.2g}, from {self.repeats} repeats)"
+
+
+def splitting(
+    oracle: Oracle,
+    start: Place,
+    *,
+    eta: float,
+    delta: float,
+    repeats: int = 10,
+    targets: Targets = None,
+    rng: Seed = None,
+) -> RareTime:
+    """Estimate E[τ] by cloning the runs that climb, for any oracle and dimension. `start` must be a minimum.
+
+    Every well that SGD can reach gets ensembles of its own, which measure its rate of exit to each other well, so
+    a trap behind the start is counted. The rates give the mean time of a chain on the wells. The error comes from a
+    jackknife over the independent `repeats`. SGD should wait in each well for long enough to forget how it came.
+    """
+    landscape, repeats = require_oracle(oracle), _inputs.count(repeats, "repeats", 1000, least=4)
+    home, goals, source = landscape._minimum_at(start), landscape._targets(targets), _inputs.generator(rng)
+    Job.of(oracle, home, eta, delta, goals)  # checks the arguments
+    traps = [home, *(c for c in landscape.critical_components if c.kind == "minimum" and c not in (home, *goals))]
+    if len(traps) > MAX_WELLS:
+        raise GCTutorError(f"Splitting handles up to {MAX_WELLS} spurious minima, and there are {len(traps)}.")
+    wells = [*(Target.of([trap]) for trap in traps), Target.of(goals)]
+
+    found: dict[int, Exits] = {}
+    waiting = [0]
+    stop = Event()
+
+    def keep_going(_done: float) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+
+    with progress_bar(len(traps), "wells") as bar, ThreadPoolExecutor(1) as pool:  # half the repeats on each thread
+        while waiting:
+            trap = traps[number := waiting.pop()]
+            job = Job.of(oracle, trap, eta, delta, [c for c in (*traps, *goals) if c is not trap])
+            watch = partial(watch_exits, job, Bins(oracle, trap, eta), wells)
+            second = pool.submit(watch, repeats // 2, source.spawn(1)[0], keep_going)
+            try:
+                first = watch(repeats - repeats // 2, source, bar.update)
+            except BaseException:
+                stop.set()
+                raise
+            found[number] = exits = first.joined(second.result())
+            reached = np.flatnonzero(exits.weights.sum(axis=(0, 1))[:-1]).tolist()
+            waiting += [i for i in reached if i not in found and i not in waiting]
+            if exits.lost > 0.01 * exits.weights.sum():
+                warn(f"Runs from {trap.name} diverge often enough to bias the estimate. Use a smaller step size.")
+    return _estimate(found, len(traps), repeats)
+
+
+def _estimate(found: dict[int, Exits], traps: int, repeats: int) -> RareTime:
+    def log_time(halves: list[int], left_out: int = -1) -> float:
+        kept, rates = np.ix_(halves, np.flatnonzero(np.arange(repeats) != left_out)), np.zeros((traps, traps + 1))
+        rates[:, -1] = 1  # wells that were never reached play no part
+        for number, exits in found.items():
+            rates[number] = exits.weights[kept].sum(axis=(0, 1)) / exits.steps[kept].sum()
+        return _log_chain_time(rates)
+
+    whole, parts = log_time([0, 1]), np.array([log_time([0, 1], i) for i in range(repeats)])
+    if not np.isfinite(parts).all():
+        raise GCTutorError(
+            "Hardly any copy reached the target. The noise may be too weak to leave some well (Assumption 3), "
+            "or the step size too small."
+        )
+    error = float(parts.std() * math.sqrt(repeats - 1))
+    if error > 0.5 or abs(log_time([0]) - log_time([1])) > max(8 * error, 0.2):
+        warn("The splitting estimate has not settled, and its interval may be too narrow. Use more repeats.")
+    return RareTime(math.exp(whole), error, repeats)
+
+
+def _log_chain_time(rates: Array) -> float:
+    """From the first well, given the rate from each well to each other and, in the last column, to the target."""
+    size = len(rates)
+    moves = np.array([np.pad(row[:-1], (size - 1 - i, i)) for i, row in enumerate(rates)])
+    return math.log(mean_times(moves, size - 1, rates[:, -1].copy(), np.ones(size))[0])

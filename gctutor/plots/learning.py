@@ -1,0 +1,23 @@
+"""Scenes of a small learning problem: its data with the fitted curves, and the shape of its noise."""
+
+import numpy as np
+
+from gctutor._inputs import Array
+from gctutor.oracles.minibatch import MinibatchOracle
+from gctutor.plots.scene import INK, MUTED, ORANGE, Area, Dots, Line, Scene, circle, joined, span
+
+
+def noise_scene(oracle: MinibatchOracle, point: Array) -> Scene:
+    """The velocity that each sample gives at a point of a 2-D landscape, beside a Gaussian of the same covariance."""
+    velocities = -oracle.gradients(point)
+    center = velocities.mean(axis=0)
+    variances, axes = np.linalg.eigh(oracle.covariance(point))
+    ellipse = center + (circle((0, 0), 2) * np.sqrt(np.maximum(variances, 0))) @ axes.T
+    reach = span(np.abs(np.vstack([velocities, ellipse])), margin=0.15)[1]
+    scene = Scene((-reach, reach), (-reach, reach), "velocity along x", "along y", equal=True, legend="lower left")
+    return scene.add(
+        Area(ellipse, MUTED, 0.18, "Gaussian, 2σ"),
+        Line(joined([np.array([center, v]) for v in velocities]), ORANGE, 1),
+        Dots(velocities, ORANGE, size=4, label="one sample"),
+        Dots([center], INK, size=2.5),
+    )

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+import gctutor as gc
+from gctutor.experiments import ensemble
+
+
+@pytest.fixture(autouse=True)
+def small_ensembles(monkeypatch):
+    monkeypatch.setattr(ensemble, "_WORK", 8e6)
+
+
+@pytest.mark.parametrize("errors", [(3, -1, -1, -1), (-3, 1, 1, 1)])
+def test_splitting_agrees_with_the_solver_on_minibatch_noise(errors):
+    noise = gc.MinibatchOracle([f"(x^2 - 1)^2 + 0.75x + ({z})x" for z in errors], [(-2, 2)])
+    low, high = gc.splitting(noise, "p3", eta=1 / 60, delta=0.1, rng=0).confidence_interval(0.99)
+    assert low < np.exp(gc.log_mean_hitting_time(noise, "p3", eta=1 / 60, delta=0.1)) < high < 2 * low
+
+
+def test_splitting_counts_the_trap_behind_the_start(oracle):
+    low, high = gc.splitting(oracle, "p3", eta=1 / 2500, delta=0.1, rng=0).confidence_interval(0.99)
+    assert low < np.exp(gc.log_mean_hitting_time(oracle, "p3", eta=1 / 2500, delta=0.1)) < high < 3 * low
+
+
+def test_splitting_says_when_escape_is_impossible():
+    with pytest.raises(gc.GCTutorError, match="Assumption 3"):
+        gc.splitting(gc.TruncatedGaussianOracle(gc.landscapes.double_well(), 5, 1), "p3", eta=0.05, delta=0.1, rng=0)
+
+
+def heavy_ball(g, n, memory):
+    memory["m"] = 0.8 * memory.get("m", 0) + g
+    return memory["m"]
+
+
+def adam(g, n, memory):
+    memory["m"], memory["v"] = 0.9 * memory.get("m", 0) + 0.1 * g, 0.999 * memory.get("v", 0) + 0.001 * g**2
+    return memory["m"] / (1 - 0.9 ** (n + 1)) / (np.sqrt(memory["v"] / (1 - 0.999 ** (n + 1))) + 1e-8)
+
+
+def cyclic(g, n, memory):
+    return g * [0.5, 1, 1.5, 1][n % 4]
+
+
+@pytest.mark.parametrize(
+    ("method", "rule"), [(gc.HeavyBall(0.8), heavy_ball), (gc.Adam(), adam), (gc.CyclicStep(4), cyclic)]
+)
+def test_each_method_is_its_textbook_rule_however_the_work_is_split(camel, oracle, method, rule):
+    points = gc.trajectory(gc.GaussianOracle(camel, 1e-100), (1, 1), eta=0.01, steps=50, method=method).points
+    x, memory = points[0], {}
+    for n in range(50):
+        x = x - 0.01 * rule(camel.gradient(x), n, memory)
+    np.testing.assert_allclose(points[-1], x, rtol=1e-9)
+    options = {"eta": 0.1 if rule is adam else 0.0005 if rule is heavy_ball else 0.002, "delta": 0.1, "runs": 150}
+    one, three = (gc.hitting_times(oracle, "p3", method=method, rng=0, workers=n, **options) for n in (1, 3))
+    assert np.array_equal(one.times, three.times)
+    assert one.trajectory(7).steps[-1] == one.times[7]
