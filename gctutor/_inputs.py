@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gctutor.errors import GCTutorError
 
-Array: TypeAlias = NDArray[np.floating[Any]]
+Array: TypeAlias = NDArray[Any]  # of floats
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Words: TypeAlias = NDArray[np.uint64]

@@ -1,13 +1,15 @@
 """Reruns a lesson and saves its outputs in the form in which they are kept."""
 
 import os
-import sys
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+# Larger type and pictures while presenting with jupyterlab-deck, and no change otherwise.
+_LARGE = {"zoom": "1.32", "--jp-content-font-size1": "19px", "--jp-code-font-size": "15px"}
+_SLIDE_STYLE = {"styles": {":root": {"body[data-jp-deck-mode='presenting'] & .jp-Cell": _LARGE}}}
 
 
 def refresh(path: Path) -> None:
@@ -20,11 +22,7 @@ def refresh(path: Path) -> None:
             output.get("data", {}).pop(_WIDGET_VIEW, None)
     notebook.metadata = {
         "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
+        "@deathbeds/jupyterlab-fonts": _SLIDE_STYLE,
         "language_info": {"name": "python"},
     }
     nbformat.write(notebook, path)
-
-
-if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        refresh(Path(name))

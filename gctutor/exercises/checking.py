@@ -1,5 +1,7 @@
 """The one way in which every exercise of the course is checked."""
 
+import json
+import os
 from dataclasses import dataclass
 from difflib import get_close_matches
 from html import escape
@@ -9,9 +11,10 @@ from typing import Any, Literal
 
 from gctutor import exercises
 from gctutor.errors import GCTutorError, collected_warnings
-from gctutor.exercises.marking import EXERCISES, NotYet
+from gctutor.exercises.marking import EXERCISES, Judge, NotYet
 
 Status = Literal["not attempted", "correct", "not yet"]
+RECORD = "GCTUTOR_RECORD"  # `gctutor grade` names a file here, and each check adds a line to it
 _COLORS = {"not attempted": "#999999", "correct": "#009E73", "not yet": "#E69F00"}
 
 
@@ -40,7 +43,14 @@ def check(exercise: str, *answers: Any) -> Feedback:
     if exercise not in known:
         close = get_close_matches(str(exercise), known, n=1)
         raise GCTutorError(f"There is no exercise {exercise!r}." + "".join(f" Did you mean {c!r}?" for c in close))
-    judge = known[exercise]
+    feedback = _judged(exercise, known[exercise], answers)
+    if record := os.environ.get(RECORD):
+        with open(record, "a", encoding="utf-8") as file:
+            print(json.dumps([exercise, feedback.status]), file=file)
+    return feedback
+
+
+def _judged(exercise: str, judge: Judge, answers: tuple[Any, ...]) -> Feedback:
     if len(answers) != judge.__code__.co_argcount:
         return Feedback(exercise, "not yet", f"This check takes {judge.__code__.co_argcount} answer(s) after the name.")
     try:

@@ -7,10 +7,11 @@ from numba import njit
 from numpy.typing import NDArray
 
 from gctutor._inputs import Array, Words
-from gctutor.experiments.methods import ADAM, CYCLIC
+from gctutor.experiments.methods import ADAM, CYCLIC, PLAIN
 from gctutor.landscapes.program import INPUT, LANES, STRIDE
-from gctutor.oracles.draw import FREE, SCRATCH, draw
-from gctutor.oracles.streams import at, bare
+from gctutor.oracles.draw import FREE, SCRATCH, add_bumps, call, draw
+from gctutor.oracles.kinds import ISOTROPIC
+from gctutor.oracles.streams import at, bare, normal
 
 RUNNING, ARRIVED, DIVERGED = 0, 1, 2
 
@@ -70,6 +71,53 @@ def _steer(rule: tuple, block: Array, dim: int, lanes: int) -> None:
                 block[g] = block[mean] = a * block[mean] + block[g]
 
 
+@njit(inline="always")
+def _move(block: Array, i: int, k: int, displacement: float) -> None:
+    """Move one coordinate of a lane, and take its squared distance from the anchor off the scratch row."""
+    x = block[at(INPUT + i, k)] - displacement
+    block[at(INPUT + i, k)] = x
+    block[at(SCRATCH, k)] = block[at(SCRATCH if i else _CLEARANCE, k)] - (x - block[at(_ANCHOR + i, k)]) ** 2
+
+
+@njit(inline="always")
+def _all_clear(block: Array, lanes: int) -> bool:
+    clear = 0
+    for k in range(lanes):
+        clear += block[at(SCRATCH, k)] > 0
+    return clear == lanes
+
+
+@bare
+def _coast(recipe: tuple, rule: tuple, block: Array, state: Words, dim: int, lanes: int, most: int) -> int:
+    """Step until some lane leaves its ball, and return how many steps that took."""
+    for step in range(1, most + 1):
+        draw(recipe, block, state, dim, lanes)
+        if rule[1] != PLAIN:
+            _steer(rule, block, dim, lanes)
+        for i in range(dim):
+            for k in range(lanes):
+                _move(block, i, k, rule[0] * block[at(i, k)])
+        if not _all_clear(block, lanes):
+            return step
+    return most
+
+
+@bare
+def _coast_plainly(recipe: tuple, eta: float, block: Array, state: Words, dim: int, lanes: int, most: int) -> int:
+    """`_coast` for plain SGD with isotropic noise. It gives the same numbers, sooner, by moving as it draws."""
+    _, address, _, sigma, constants, bumps, _, _ = recipe
+    for step in range(1, most + 1):
+        call(address, block, constants, lanes)
+        if len(bumps):
+            add_bumps(block, bumps, dim, lanes)
+        for i in range(dim):
+            for k in range(lanes):
+                _move(block, i, k, eta * (block[at(i, k)] + sigma * normal(state, k)))
+        if not _all_clear(block, lanes):
+            return step
+    return most
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
 def advance(
     recipe: tuple,
@@ -85,10 +133,11 @@ def advance(
 
     Returns each run's status and the steps that it took. Every `every`-th point of a lone run goes to `record`.
     """
-    runs, dim, eta = len(points), goal[0].shape[1], rule[0]
+    runs, dim, every = len(points), goal[0].shape[1], every if len(record) else steps
     memory = points.shape[1] - dim
+    plain = recipe[0] == ISOTROPIC and recipe[6].shape[1] == 0 and not memory
     status, taken = np.full(runs, RUNNING, np.int8), np.full(runs, steps, np.int64)
-    block, state, run = np.zeros(ROWS * STRIDE), np.zeros(5 * STRIDE, np.uint64), np.zeros(LANES, np.int64)
+    block, state, run = np.zeros(ROWS * STRIDE), np.zeros(4 * STRIDE, np.uint64), np.zeros(LANES, np.int64)
     for first in range(0, runs, LANES):
         lanes = min(LANES, runs - first)
         for k in range(lanes):
@@ -99,25 +148,16 @@ def advance(
                 block[at(_MEMORY + i, k)] = points[first + k, dim + i]
             for i in range(4):
                 state[at(i, k)] = streams[first + k, i]
-        for step in range(1, steps + 1):
-            draw(recipe, block, state, dim, lanes)
-            if memory:
-                _steer(rule, block, dim, lanes)
-            for k in range(lanes):
-                block[at(SCRATCH, k)] = block[at(_CLEARANCE, k)]
-            for i in range(dim):
-                for k in range(lanes):
-                    x = block[at(INPUT + i, k)] - eta * block[at(i, k)]
-                    block[at(INPUT + i, k)] = x
-                    block[at(SCRATCH, k)] -= (x - block[at(_ANCHOR + i, k)]) ** 2
+        step = 0
+        while lanes:
+            most = min(every - step % every, steps - step)
+            if plain:
+                step += _coast_plainly(recipe, rule[0], block, state, dim, lanes, most)
+            else:
+                step += _coast(recipe, rule, block, state, dim, lanes, most)
             if len(record) and step % every == 0:
                 for i in range(dim):
                     record[step // every - 1, i] = block[at(INPUT + i, 0)]
-            clear = 0
-            for k in range(lanes):
-                clear += block[at(SCRATCH, k)] > 0
-            if clear == lanes and step < steps:
-                continue
             for k in range(lanes - 1, -1, -1):
                 outcome = RUNNING if block[at(SCRATCH, k)] > 0 else _inspect(block, k, dim, goal)
                 if outcome == RUNNING and step < steps:
@@ -134,6 +174,4 @@ def advance(
                 for i in range(4):
                     streams[run[k], i], state[at(i, k)] = state[at(i, k)], state[at(i, lanes)]
                 run[k], block[at(_CLEARANCE, k)] = run[lanes], block[at(_CLEARANCE, lanes)]
-            if lanes == 0:
-                break
     return status, taken

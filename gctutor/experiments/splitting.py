@@ -92,7 +92,10 @@ def splitting(
 
 def _estimate(found: dict[int, Exits], traps: int, repeats: int) -> RareTime:
     def log_time(halves: list[int], left_out: int = -1) -> float:
-        kept, rates = np.ix_(halves, np.flatnonzero(np.arange(repeats) != left_out)), np.zeros((traps, traps + 1))
+        kept, rates = (
+            np.ix_(np.array(halves), np.flatnonzero(np.arange(repeats) != left_out)),
+            np.zeros((traps, traps + 1)),
+        )
         rates[:, -1] = 1  # wells that were never reached play no part
         for number, exits in found.items():
             rates[number] = exits.weights[kept].sum(axis=(0, 1)) / exits.steps[kept].sum()

@@ -25,14 +25,13 @@ class Target(NamedTuple):
 
     def distance(self, x: Array) -> Array:
         """From points of shape (..., dim)."""
-        nearest = np.full(x.shape[:-1], np.inf)
-        for center, tangent, radius in zip(*self, strict=True):
-            offset = x - center
-            if radius:
-                along = offset @ tangent
-                offset -= along * (radius / np.maximum(norm(along), radius))[..., None]
-            nearest = np.minimum(nearest, norm(offset))
-        return nearest
+        if not self.radii.any():
+            return np.min([norm(x - center) for center in self.centers], axis=0)
+        discs = KDTree(self.centers).query(np.nan_to_num(x).clip(-1e100, 1e100), 2)[1]
+        offset = x[..., None, :] - self.centers[discs]
+        along = np.einsum("...ij,...j->...i", self.tangents[discs], offset)
+        reach = np.minimum(self.radii[discs] / np.maximum(norm(along), 1e-300), 1)
+        return norm(offset - along * reach[..., None]).min(axis=-1)
 
 
 def _discs(points: Array) -> tuple[Array, Array]:

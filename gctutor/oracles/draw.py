@@ -25,7 +25,7 @@ def packed(recipe: Recipe) -> tuple:
 
 
 @intrinsic
-def _call(typing_context: Any, address: Any, block: Any, constants: Any, lanes: Any) -> Any:
+def call(typing_context: Any, address: Any, block: Any, constants: Any, lanes: Any) -> Any:
     """Call a `Program` by its address. Taking it as a number lets one cached kernel serve every formula."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -46,7 +46,7 @@ def _average_terms(recipe: tuple, block: Array, state: Words, dim: int, lanes: i
             row = int(uniform(state, k) * len(data)) if kind == MINIBATCH else term
             for j in range(data.shape[1]):
                 block[at(INPUT + dim + j, k)] = data[row, j]
-        _call(address, block, constants, lanes)
+        call(address, block, constants, lanes)
         for i in range(outputs):
             for k in range(lanes):
                 block[at(_SUM + i, k)] = block[at(i, k)] + (block[at(_SUM + i, k)] if term else 0.0)
@@ -56,7 +56,7 @@ def _average_terms(recipe: tuple, block: Array, state: Words, dim: int, lanes: i
 
 
 @bare
-def _add_bumps(block: Array, bumps: Array, dim: int, lanes: int) -> None:
+def add_bumps(block: Array, bumps: Array, dim: int, lanes: int) -> None:
     """To the gradient, and to the value in the row after it."""
     for b in range(len(bumps)):
         height, scale = bumps[b, 0], 1 / bumps[b, 1] ** 2
@@ -98,7 +98,7 @@ def _add_truncated(block: Array, state: Words, sigma: float, radius: float, dim:
 def _add_varying(address: int, block: Array, constants: Array, state: Words, dim: int, lanes: int) -> None:
     for k in range(lanes):
         block[at(INPUT + dim, k)], block[at(_SUM, k)] = block[at(dim, k)], block[at(0, k)]
-    _call(address, block, constants, lanes)
+    call(address, block, constants, lanes)
     for k in range(lanes):
         block[at(0, k)], block[at(_SUM, k)] = block[at(_SUM, k)], math.sqrt(block[at(0, k)])
     for i in range(dim):
@@ -114,9 +114,9 @@ def draw(recipe: tuple, block: Array, state: Words, dim: int, lanes: int) -> Non
     if data.shape[1]:
         _average_terms(recipe, block, state, dim, lanes)
     else:
-        _call(address, block, constants, lanes)
+        call(address, block, constants, lanes)
     if len(bumps):
-        _add_bumps(block, bumps, dim, lanes)
+        add_bumps(block, bumps, dim, lanes)
     if kind in (ISOTROPIC, CORRELATED):
         for j in range(dim):
             normals(state, block, SCRATCH, lanes)
@@ -133,7 +133,7 @@ def draw(recipe: tuple, block: Array, state: Words, dim: int, lanes: int) -> Non
 @njit(cache=True)
 def sample(recipe: tuple, points: Array, streams: Words) -> Array:
     count, dim = points.shape
-    result, block, state = np.empty((count, dim)), np.zeros(FREE * STRIDE), np.zeros(5 * STRIDE, np.uint64)
+    result, block, state = np.empty((count, dim)), np.zeros(FREE * STRIDE), np.zeros(4 * STRIDE, np.uint64)
     for first in range(0, count, LANES):
         lanes = min(LANES, count - first)
         for k in range(lanes):

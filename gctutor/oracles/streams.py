@@ -45,7 +45,7 @@ def at(row: int, k: int) -> int:
 
 @njit(inline="always")
 def _word(state: Words, k: int) -> int:
-    """The state is four rows of lanes. A fifth row holds the latest outputs."""
+    """The state is four rows of lanes."""
     a, b, c, d = state[at(0, k)], state[at(1, k)], state[at(2, k)], state[at(3, k)]
     total = a + d
     result = ((total << uint64(23)) | (total >> uint64(41))) + a
@@ -85,19 +85,16 @@ def _overhang(state: Words, k: int, layer: int, z: float) -> float:
     return z
 
 
-@bare
+@njit(inline="always")
 def normal(state: Words, k: int) -> float:
     layer, z = _candidate(_word(state, k))
-    return _overhang(state, k, layer, z)
+    if abs(z) >= _EDGES[layer + uint64(1)]:
+        z = _overhang(state, k, layer, z)
+    return z
 
 
 @bare
 def normals(state: Words, block: Array, row: int, lanes: int) -> None:
     """Fill a row of the block with one standard normal from each lane's stream."""
     for k in range(lanes):
-        state[at(4, k)] = _word(state, k)
-    for k in range(lanes):
-        layer, z = _candidate(state[at(4, k)])
-        if abs(z) >= _EDGES[layer + uint64(1)]:
-            z = _overhang(state, k, layer, z)
-        block[at(row, k)] = z
+        block[at(row, k)] = normal(state, k)

@@ -59,7 +59,7 @@ class Quasipotential:
         return x
 
     def _on_a_line(self, ends: Array) -> Array:
-        nodes = np.unique(np.r_[ends[:, 0], self._start, np.linspace(*self._landscape.box[0], 4001)])[:, None]
+        nodes = np.unique(np.r_[ends[:, 0], self._start, grid(self._landscape.box, (4001,))[:, 0]])[:, None]
         middles, steps = (nodes[1:] + nodes[:-1]) / 2, np.diff(nodes, axis=0)
         outward = np.sign(middles - self._start)
         paid = np.r_[0, np.cumsum(outward[:, 0] * self._oracle._move(middles, outward * steps).cost)]

@@ -29,7 +29,7 @@ WRONG = {
     "05-measure": ("0.0066", "ratio of two rates"),
     "05-persuade": ("oracle", "on the way left"),
     "06-forest": ("[('a', 'b'), ('b', 'a'), ('c', 'Q')]", "is a cycle"),
-    "06-pruning": ("[('b', 'a'), ('c', 'Q')]", "more than the cheapest"),
+    "06-pruning": ("[('a', 'b'), ('b', 'c')]", "more than the cheapest"),
     "06-count": ("27", "cycles"),
     "06-design": ("[[0, 1, 1], [1, 0, 9], [1, 9, 0]]", "forest minus an edge"),
     "07-sandwich": ("0.001", "1/η"),

@@ -92,4 +92,4 @@ def test_a_trap_that_is_reached_by_swerving_past_the_target():
     ]:
         f = f.with_well(center, depth=depth, radius=radius)
     noise = gc.GaussianOracle(f, 200)
-    assert exponent(noise, "p2", (1e6, 2e6)) == pytest.approx(gc.transition_graph(noise).energy("p2"), rel=0.015)
+    assert exponent(noise, "p2", (7e5, 1.4e6)) == pytest.approx(gc.transition_graph(noise).energy("p2"), rel=0.015)

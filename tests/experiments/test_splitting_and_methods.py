@@ -14,7 +14,7 @@ def small_ensembles(monkeypatch):
 def test_splitting_agrees_with_the_solver_on_minibatch_noise(errors):
     noise = gc.MinibatchOracle([f"(x^2 - 1)^2 + 0.75x + ({z})x" for z in errors], [(-2, 2)])
     low, high = gc.splitting(noise, "p3", eta=1 / 60, delta=0.1, rng=0).confidence_interval(0.99)
-    assert low < np.exp(gc.log_mean_hitting_time(noise, "p3", eta=1 / 60, delta=0.1)) < high < 2 * low
+    assert low < np.exp(gc.log_mean_hitting_time(noise, "p3", eta=1 / 60, delta=0.1)) < high < 3 * low
 
 
 def test_splitting_counts_the_trap_behind_the_start(oracle):

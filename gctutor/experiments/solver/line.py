@@ -24,7 +24,7 @@ def chain_on_a_line(problem: Problem, fineness: float) -> tuple[list[Array], Cha
     # Sampling a Gaussian density on a grid is exact to many digits. Rounding other laws to a grid adds variance.
     h = (sizes.min() / 1.5 if isinstance(oracle, GaussianOracle) else np.median(sizes) / 12) / fineness
     h = min(h, float(np.ptp(box)) / (200 * fineness))
-    require_affordable(np.ptp(box) / h if h > 0 else np.inf, 10, 10)
+    require_affordable(float(np.ptp(box) / h) if h > 0 else np.inf, 10, 10)
     x = box[0, 0] + h * np.arange(int(np.ptp(box) / h) + 2)
 
     low, high = (eta / h * speeds for speeds in _speed_range(problem, grid(box, (400,))))

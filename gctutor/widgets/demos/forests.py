@@ -11,7 +11,8 @@ from gctutor.widgets.canvas import Gesture
 from gctutor.widgets.demos.demo import Demo, menu, tick
 from gctutor.widgets.panel import button
 
-Places, Prices = dict[str, tuple[float, float]], dict[tuple[str, str], float]
+Places = dict[str, tuple[float, float]]
+Prices = dict[tuple[str, str], float]
 
 
 def _camel() -> tuple[Places, Prices]:

@@ -28,7 +28,8 @@ function listen(model, root, svg, cursor, currentFrame) {
   };
   const pointer = (event) => {
     const box = svg.getBoundingClientRect();
-    return [event.clientX - box.left, event.clientY - box.top];
+    const zoom = box.width / root.clientWidth;  // slides are shown enlarged
+    return [(event.clientX - box.left) / zoom, (event.clientY - box.top) / zoom];
   };
   let grip = null;  // the handle being moved: { id, place, offset, moved }
   let aim = [0.5, 0.5];  // the keyboard's crosshair, as fractions of the plotting area

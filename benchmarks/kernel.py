@@ -1,0 +1,128 @@
+"""The whole hitting-time job on the camel, long tail included, beside NumPy, plain Numba, JAX and C.
+
+Every contender runs on one core, in float64, with the hit test. Only steps of unfinished runs are counted.
+"""
+
+import ctypes
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numba
+import numpy as np
+
+import gctutor as gc
+from gctutor.oracles.streams import _EDGES
+
+RUNS, ETA, SIGMA, DELTA = 500, 1 / 1400, 50.0, 0.1
+CAMEL = gc.landscapes.three_hump_camel()
+GOAL_X, GOAL_Y = CAMEL["p1"].point
+
+
+def step(x, y, noise_x, noise_y):
+    slope = x * (5.25 + x * (-1.5 + x * (-91 / 16 + x * (0.625 + x * (12 / 13))))) + y
+    x, y = x - ETA * (slope + SIGMA * noise_x), y - ETA * (2.5 * y + x + SIGMA * noise_y)
+    return x, y, (x - GOAL_X) ** 2 + (y - GOAL_Y) ** 2 > DELTA**2
+
+
+def with_gctutor(runs, workers=1):
+    oracle = gc.GaussianOracle(CAMEL, SIGMA)
+    return gc.hitting_times(oracle, "p3", eta=ETA, delta=DELTA, runs=runs, rng=0, workers=workers).times.sum()
+
+
+def with_numpy(runs):
+    rng, x, y, total = np.random.default_rng(0), np.zeros(runs), np.zeros(runs), 0
+    while len(x):
+        total += len(x)
+        x, y, going = step(x, y, *rng.standard_normal((2, len(x))))
+        if not going.all():
+            x, y = x[going], y[going]
+    return total
+
+
+compiled_step = numba.njit(step, inline="always")
+
+
+@numba.njit
+def numba_loop(runs, rng):
+    total = 0
+    for _ in range(runs):
+        x, y, going = 0.0, 0.0, True
+        while going:
+            x, y, going = compiled_step(x, y, rng.standard_normal(), rng.standard_normal())
+            total += 1
+    return total
+
+
+def jax_contender():
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+
+    @jax.jit
+    def stretch(key, x, y, going):
+        def body(state, noise):
+            x, y, still = step(*state[:2], *noise)
+            return (x, y, state[2] & still), state[2].sum()
+
+        key, fresh = jax.random.split(key)
+        state, counts = jax.lax.scan(body, (x, y, going), jax.random.normal(fresh, (1000, 2, len(x))))
+        return key, *state, counts.sum()
+
+    def run(runs):
+        key, x, y, going, total = jax.random.key(0), np.zeros(runs), np.zeros(runs), np.ones(runs, bool), 0
+        while going.any():
+            if 2 * going.sum() <= len(going):  # halve the arrays as runs end; the warm-up compiles each size
+                kept = np.argsort(~going)[: len(going) // 2]
+                x, y, going = x[kept], y[kept], going[kept]
+            key, *state, count = stretch(key, x, y, going)
+            (x, y, going), total = map(np.asarray, state), total + int(count)
+        return total
+
+    return run
+
+
+def c_contender(folder):
+    library = Path(folder, "kernel.so")
+    source = Path(__file__).with_suffix(".c")
+    subprocess.run(["cc", "-O3", "-march=native", "-shared", "-fPIC", "-o", library, source, "-lm"], check=True)
+    function = ctypes.CDLL(library).total_steps
+    function.restype, function.argtypes = ctypes.c_int64, [ctypes.c_int, *[ctypes.c_void_p] * 2, *[ctypes.c_double] * 5]
+
+    def run(runs):
+        seeds = np.random.default_rng(0).integers(2**64, size=(runs, 4), dtype=np.uint64)
+        return function(runs, seeds.ctypes.data, _EDGES.ctypes.data, ETA, SIGMA, DELTA, GOAL_X, GOAL_Y)
+
+    return run
+
+
+def measure(job, tries):
+    """Million steps a second at the best of some tries, and the steps."""
+    rates = []
+    for _ in range(tries):
+        start = time.perf_counter()
+        total = job(RUNS)
+        rates.append(total / (time.perf_counter() - start) / 1e6)
+    return max(rates), total
+
+
+def main():
+    both, total = measure(lambda runs: with_gctutor(runs, workers=2), 5)
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before JAX starts its threads
+    ours, alone = measure(with_gctutor, 5)
+    print(f"gctutor      {ours:6.1f} M steps/s; two cores {both / ours:.2f}x, same times: {alone == total}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, job, tries in [
+            ("C", c_contender(folder), 5),
+            ("plain Numba", lambda runs: numba_loop(runs, np.random.default_rng(0)), 3),
+            ("JAX", jax_contender(), 2),
+            ("NumPy", with_numpy, 1),
+        ]:
+            rate, total = measure(job, tries)
+            print(f"{name:12} {rate:6.1f} M steps/s; gctutor is {ours / rate:.2f}x; mean time {total / RUNS:,.0f}")
+
+
+if __name__ == "__main__":
+    main()

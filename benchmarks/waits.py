@@ -1,0 +1,79 @@
+"""How long a student waits for each operation, and how that grows. The baseline is a fixed NumPy workload."""
+
+import os
+import subprocess
+import sys
+import time
+import tracemalloc
+import warnings
+
+import numpy as np
+
+import gctutor as gc
+
+os.environ["TQDM_DISABLE"] = "1"
+warnings.simplefilter("ignore", gc.GCTutorWarning)
+
+
+def timed(name, work):
+    start = time.perf_counter()
+    work()
+    seconds = time.perf_counter() - start
+    print(f"{name:62} {seconds:7.3f} s", flush=True)
+    return seconds
+
+
+def first_trajectory(landscape):
+    gc.trajectory(gc.GaussianOracle(landscape, 1), (1, 1), eta=0.01, steps=1000)
+
+
+def main():
+    timed("baseline: sort ten million random numbers", lambda: np.sort(np.random.default_rng(0).random(10**7)))
+    for code in ["pass", "import gctutor", "import gctutor; gctutor.Landscape", "import gctutor; gctutor.LandscapeLab"]:
+        timed(f"python -c {code!r}", lambda code=code: subprocess.run([sys.executable, "-c", code], check=True))
+
+    camel = gc.landscapes.three_hump_camel()
+    oracle, stretched = gc.GaussianOracle(camel, 50), gc.GaussianOracle(camel, cov=np.diag([400, 2500]))
+    gc.hitting_times(oracle, "p3", eta=1e-3, delta=0.1, runs=2)
+    gc.log_mean_hitting_time(oracle, "p3", eta=1e-3, delta=0.1)
+    formula, box = "(x^2 - 1)^2 + a*sin(x*y) + y^2", [(-2, 2)] * 2
+    timed("a new formula to its first trajectory", lambda: first_trajectory(gc.Landscape(formula, box, {"a": 0.3})))
+    edited = gc.Landscape(formula, box, {"a": 0.5}).with_well((0, 1), depth=1, radius=0.5)
+    timed("the same with a new parameter and a well", lambda: first_trajectory(edited))
+    etas = 1 / np.linspace(150, 1400, 12)
+    timed("Figure 2: 12 step sizes, 500 runs each", lambda: gc.sweep(oracle, "p3", etas=etas, delta=0.1, rng=0))
+
+    crate = gc.Landscape("x^2 + y^2 - 10cos(2pi x) - 10cos(2pi y)", [(-5.3, 5.3)] * 2)
+    timed(
+        "441 critical points, graph and all energies",
+        lambda: gc.transition_graph(gc.GaussianOracle(crate, 1)).energies(),
+    )
+    dense = gc.TransitionGraph(np.random.default_rng(0).random((500, 500)), [0])
+    timed("all energies of a dense 500-node graph", dense.energies)
+    timed("one pruning's edges in it", lambda: dense.pruning(7))
+    terms = gc.MinibatchOracle([camel.formula + z for z in ["+30x", "-10x+20y", "-10x-20y", "-10x"]], camel.box)
+    timed("least-action path, anisotropic camel", lambda: gc.least_action_path(stretched, "p5", "p4"))
+    timed(
+        "least-action path, minibatch camel", lambda: gc.least_action_path(terms, camel["p5"].point, camel["p4"].point)
+    )
+    timed("quasipotential map, isotropic camel", lambda: gc.quasipotential(oracle, "p3").values)
+    timed("quasipotential map, anisotropic camel", lambda: gc.quasipotential(stretched, "p3").values)
+    for k in (1400, 50_000):
+        timed(f"solver, 1/η = {k:,}", lambda k=k: gc.log_mean_hitting_time(oracle, "p3", eta=1 / k, delta=0.1))
+    timed("splitting, 1/η = 5,000", lambda: print(gc.splitting(oracle, "p3", eta=1 / 5000, delta=0.1, rng=0)))
+
+    def hopeless(runs, steps):
+        return lambda: gc.hitting_times(oracle, "p3", eta=1e-5, delta=0.1, runs=runs, max_steps=steps, rng=0)
+
+    unit = timed("500 runs of 200,000 steps", hopeless(500, 200_000))
+    print(f"  {timed('ten times the runs', hopeless(5000, 200_000)) / unit:.1f}x")
+    print(f"  {timed('ten times the steps', hopeless(500, 2_000_000)) / unit:.1f}x")
+    for steps in (200_000, 2_000_000):
+        tracemalloc.start()
+        hopeless(500, steps)()
+        print(f"peak memory allocated for {steps:,} steps: {tracemalloc.get_traced_memory()[1] / 1e3:.0f} kB")
+        tracemalloc.stop()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""The `gctutor` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from gctutor import _inputs
+from gctutor.course import binder, lessons, site
+from gctutor.errors import GCTutorError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gctutor", description="A Jupyter course on the convergence time of SGD.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, text: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+
+    start = command("start", "Copy the lessons to DIR and open JupyterLab. Options after DIR go to JupyterLab.")
+    start.add_argument("folder", metavar="DIR", type=Path, nargs="?", default=Path("gctutor-lessons"))
+    copy = command("copy", "Copy the lessons to DIR. A file that is already there is never overwritten.")
+    copy.add_argument("folder", metavar="DIR", type=Path)
+    copy.add_argument("--no-solutions", action="store_true", help="leave out the worked solutions, for a class")
+    grade = command("grade", "Run each notebook in DIR and tabulate its checks. THIS RUNS THE STUDENTS' CODE, as you.")
+    grade.add_argument("folder", metavar="DIR", type=Path)
+    grade.add_argument("--output", type=Path, default=Path("grades.csv"), help="a new file (default: %(default)s)")
+    grade.add_argument("--timeout", type=float, default=300, help="seconds for each notebook (default: %(default)s)")
+    command("site", "Build a static site of the lessons in DIR.").add_argument("folder", metavar="DIR", type=Path)
+    links = command("links", "Print a Binder badge, and a Binder link for each lesson, as Markdown.")
+    links.add_argument("repository", metavar="REPO_URL")
+    links.add_argument("--ref", default="HEAD", help="a branch, tag or commit (default: %(default)s)")
+    refresh = command("refresh", "For authors: rerun notebooks, and replace their saved outputs.")
+    refresh.add_argument("notebooks", type=Path, nargs="+")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options, extra = parser.parse_known_args(arguments)
+    if extra and options.command != "start":
+        parser.error(f"unrecognised arguments: {' '.join(extra)}")
+    try:
+        _run(options, extra)
+    except (GCTutorError, OSError) as error:
+        print(f"gctutor: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _run(options: argparse.Namespace, extra: list[str]) -> None:
+    match options.command:
+        case "copy":
+            _copy(options.folder, solutions=not options.no_solutions)
+        case "start":
+            from jupyterlab.labapp import main as jupyterlab
+
+            _copy(options.folder, solutions=True)
+            jupyterlab([str(options.folder.resolve() / lessons.FIRST), *extra])
+        case "grade":
+            _grade(options.folder, options.output, _inputs.positive(options.timeout, "The time limit"))
+        case "site":
+            site.build(options.folder)
+            print(f"Open {options.folder / 'index.html'}")
+        case "links":
+            print(binder.links(options.repository, options.ref))
+        case "refresh":
+            from gctutor.course.refresh import refresh
+
+            for path in options.notebooks:
+                refresh(path)
+                print(f"Refreshed {path}")
+
+
+def _copy(folder: Path, *, solutions: bool) -> None:
+    written, kept = lessons.copy(folder, solutions=solutions)
+    print(
+        f"Copied {len(written)} files to {folder}."
+        + f" Left {len(kept)} that were already there as they are." * bool(kept)
+    )
+    if kept and not solutions:
+        print("Those may still hold solutions. For a clean student copy, choose an empty folder.")
+
+
+def _grade(folder: Path, output: Path, seconds: float) -> None:
+    from gctutor.course import grading
+
+    paths, results = grading.handed_in(folder), []
+    if output.exists():
+        raise GCTutorError(f"{output} already exists. Choose another name with --output.")
+    grading.write_table([], output)
+    print(f"Running the code in {len(paths)} notebook(s), with your user's rights.")
+    for path in paths:
+        results.append(grading.grade(path, path.relative_to(folder).as_posix(), seconds))
+        grading.write_table(results, output)  # after each, so that an interruption loses nothing
+        print(f"{results[-1].notebook!r}: {results[-1].outcome}")
+    print(f"Wrote {output}")
