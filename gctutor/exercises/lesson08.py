@@ -37,7 +37,7 @@ def order(answer: Any) -> str:
 @exercise("08-power")
 def power(answer: Any) -> str:
     mistakes = [(1 / (5 * 0.005), "A factor 2 is missing."), (2 / 5, "The time is exp(cost/η): divide by η too.")]
-    compare(answer, 2 / (5 * 0.005), mistakes, "The time is about (1 + bD/a) to the power 2/(bη).")
+    compare(answer, 2 / (5 * 0.005), mistakes, "The time is about (1 + κD/a) to the power 2/(κη).")
     return "Doubling the depth multiplies the time by 2⁸⁰."
 
 

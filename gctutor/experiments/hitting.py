@@ -133,7 +133,7 @@ def _round(job: Job, state: Batch, active: _inputs.Indices, steps: int, team: Cr
     """A new state, so that an interruption part of the way through leaves the old one whole."""
     parts = np.array_split(active, min(team.size, len(active)) if job.compiled else 1)
     futures = [team.executor.submit(job.advance, state.points[part], state.streams[part], steps) for part in parts]
-    new = Batch(*map(np.array, state))
+    new = Batch._make(part.copy() for part in state)
     for part, future in zip(parts, futures, strict=True):
         new.points[part], new.streams[part], new.status[part], taken = future.result()
         new.taken[part] += taken

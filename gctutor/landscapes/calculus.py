@@ -13,6 +13,8 @@ from gctutor.landscapes.names import coordinate_names, symbol
 from gctutor.landscapes.program import Program
 from gctutor.landscapes.sampling import spread
 
+MAX_DERIVATIVE_SIZE = 60_000
+
 
 class Calculus:
     """Programs for an expression, its gradient and its Hessian. Parameter values are passed to them as data."""
@@ -22,13 +24,18 @@ class Calculus:
         self.coordinates = [symbol(name) for name in coordinate_names(dim)]
         self.parameters = [symbol(name) for name in parameters]
         self.columns = [symbol(name) for name in columns]
+        if sum(_sizes(expression, x)[2] for x in self.coordinates) * (dim + 1) / 2 > MAX_DERIVATIVE_SIZE:
+            raise FormulaError(
+                f"The second derivatives of this formula would be past the limit of {MAX_DERIVATIVE_SIZE:,} symbols. "
+                "Long products and deep nesting are what make them grow."
+            )
 
     def program(self, outputs: list[sympy.Expr]) -> Program:
         return Program(outputs, self.coordinates + self.columns, self.parameters)
 
     @cached_property
     def partials(self) -> list[sympy.Expr]:
-        return [sympy.powsimp(self.expression.diff(x)) for x in self.coordinates]
+        return [_derivative(self.expression, x) for x in self.coordinates]
 
     @cached_property
     def value(self) -> Program:
@@ -45,7 +52,7 @@ class Calculus:
     @cached_property
     def hessian(self) -> Program:
         axes = range(len(self.coordinates))
-        upper = {(i, j): sympy.powsimp(self.partials[i].diff(self.coordinates[j])) for i in axes for j in axes[i:]}
+        upper = {(i, j): _derivative(self.partials[i], self.coordinates[j]) for i in axes for j in axes[i:]}
         return self.program([upper[min(i, j), max(i, j)] for i in axes for j in axes])
 
     @cached_property
@@ -81,6 +88,22 @@ class Calculus:
             bad = np.argmin(np.isfinite(values))
             what = "is not a number (NaN)" if np.isnan(values[bad]) else "overflows"
             raise FormulaError(f"The formula {what} at {coordinates(points[bad])}. Change the formula or the box.")
+
+
+def _derivative(expression: sympy.Expr, x: sympy.Symbol) -> sympy.Expr:
+    result = sympy.Add(*(term._eval_derivative(x) for term in sympy.Add.make_args(expression) if term.has(x)))
+    # SymPy differentiates x^a to a·x^a/x, which is not a number at x = 0 until the powers are combined.
+    return sympy.powsimp(result) if any(not power.exp.is_number for power in result.atoms(sympy.Pow)) else result
+
+
+def _sizes(expression: sympy.Expr, x: sympy.Symbol) -> tuple[int, int, int]:
+    """Roughly how many symbols an expression and its first two derivatives have, without working them out."""
+    if not expression.args:
+        return 1, int(expression == x), 0
+    parts = [_sizes(part, x) for part in expression.args]
+    size, first, second = (sum(column) for column in zip(*parts, strict=True))
+    copies = 0 if expression.is_Add else sum(part[1] > 0 for part in parts)  # the product and chain rules repeat it
+    return size + 1, first + copies * size, second + 2 * copies * first + copies**2 * size
 
 
 def _nearest_to_zero(program: Program, constants: Array, rows: Array, x: Array) -> Array:

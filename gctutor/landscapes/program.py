@@ -54,7 +54,9 @@ class Program:
         self, outputs: Sequence[sympy.Expr], inputs: Sequence[sympy.Symbol], constants: Sequence[sympy.Symbol]
     ) -> None:
         names = {s: sympy.Symbol(f"v{i}", real=True) for i, s in enumerate([*inputs, *constants])}
-        shared, results = sympy.cse([sympy.S(e).xreplace(names) for e in outputs], sympy.numbered_symbols("t"))
+        shared, results = sympy.cse(
+            [sympy.S(e).xreplace(names) for e in outputs], sympy.numbered_symbols("t"), order="none"
+        )
         show = _Printer({"fully_qualified_modules": False}).doprint
         self._steps = [f"{name} = {show(value)}" for name, value in shared]
         self._results = [show(result) for result in results]

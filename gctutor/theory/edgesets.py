@@ -30,7 +30,8 @@ def broken_rule(edges: Sequence[Edge], is_target: Mask, start: int | None, names
     if start is None:
         return f"{listing(idle)} still need{'s' * (len(idle) == 1)} an outgoing edge." if idle else ""
     if len(idle) != 1:
-        return f"Exactly one non-target node must have no outgoing edge, and here {listing(idle) + ' have none' if idle else 'all have one'}."
+        found = f"{listing(idle)} have none" if idle else "all have one"
+        return f"Exactly one non-target node must have no outgoing edge, and here {found}."
     if is_target[end := _end(start, following)]:
         return f"The path from {names[start]} reaches the target {names[end or 0]}. It must end at {idle[0]} instead."
     return ""

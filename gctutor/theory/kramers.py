@@ -18,7 +18,7 @@ _REFUSAL = "The Eyring–Kramers law does not apply: "
 
 
 def log_kramers_time(oracle: Oracle, start: Place, *, eta: float, targets: Targets = None) -> float:
-    """ln E[τ], in steps, from a chain on the minima whose rate over each saddle s out of a minimum m is
+    """ln E[τ], in steps, from a chain on the minima whose rate over each saddle s out of a minimum m is::
 
         |λ|/(2π) × sqrt(det ∇²f(m) / |det ∇²f(s)|) × exp(−2(f(s) − f(m))/(ησ²))
 

@@ -31,6 +31,6 @@ class TimeLaw(Demo):
         median = np.median(runs.times)
         lines = [
             f"From the middle well, the median is {median:,.0f} steps and the mean is {runs.mean:,.0f}.",
-            f"{np.mean(runs.times < runs.mean):.0%} of the runs are quicker than the mean. For one exponential wait it would be 63%.",
+            f"{np.mean(runs.times < runs.mean):.0%} of runs beat the mean. For one exponential wait, 63% would.",
         ]
         return [terrain.terrain(landscape).add(*terrain.critical_marks(landscape)), histogram(runs)], lines

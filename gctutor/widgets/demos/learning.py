@@ -32,6 +32,8 @@ class DataLab(Demo):
         self._assemble([self._batch, self._decay, reset], ["Data", "Landscape", "Noise"], 300)
 
     def _reset(self) -> None:
+        with self._quietly():
+            self._batch.value, self._decay.value = 1, 0.03
         self._data, self._dragging = np.column_stack([_INPUTS, _LABELS]).astype(float), False
 
     def _respond(self, gesture: Gesture) -> None:

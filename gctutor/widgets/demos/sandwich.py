@@ -59,6 +59,7 @@ class Sandwich(Demo):
             else "only beyond this picture"
         )
         return [left, right], [
-            f"From x = {self._x:z.2f}, in the basin of {basin}: E(Q|x) = {energy:.5f} and E(Q|{basin}) = {graph.energy(basin):.5f}.",
+            f"From x = {self._x:z.2f}, in the basin of {basin}: "
+            f"E(Q|x) = {energy:.5f} and E(Q|{basin}) = {graph.energy(basin):.5f}.",
             f"The mean time is inside the sandwich {verdict}.",
         ]
