@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 COMMANDS = {
     "start": ["jupyter", "lab", "notebooks/00_start_here.ipynb", "--ServerApp.root_dir=."],
-    "test": ["pytest", "--numprocesses=2", "--dist=loadfile"],
+    "test": ["pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"],
     "run": [],
 }
 

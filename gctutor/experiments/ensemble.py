@@ -25,7 +25,7 @@ from gctutor.oracles.base import Oracle
 _WORK = 4e7  # steps for one repeat in one well, where resampling a copy counts as _OVERHEAD steps
 _OVERHEAD, _FEWEST, _MOST = 25, 4, 100  # the last two bound the copies in each bin
 _SPAN = 20  # relaxation times to run for, and to run on for, up to three times, while the flux is building up
-_MAX_ROUNDS = 30_000
+_MAX_ROUNDS, _MAX_STEPS = 30_000, 1_000_000  # for one copy in the first span
 
 
 class Exits(NamedTuple):
@@ -67,9 +67,10 @@ class Bins:
         self.stretch = max(int(1.5 * self.band / (eta * norm(slopes).max() ** 2)), 1)
         self.stretch = min(self.stretch, int(0.1 / (slowest * eta)) + 1)
         self.rounds = int(1 / (slowest * eta * self.stretch)) + 1  # in one relaxation time
-        if _SPAN * self.rounds > _MAX_ROUNDS:
+        if _SPAN * self.rounds > min(_MAX_ROUNDS, _MAX_STEPS / self.stretch):
             raise GCTutorError(
-                f"Splitting would need over {_MAX_ROUNDS:,} rounds in {well.name}. Use a larger step size."
+                f"Splitting would need over {_MAX_ROUNDS:,} rounds, or over {_MAX_STEPS:,} steps for each copy, in "
+                f"{well.name}. Use a larger step size."
             )
         self.count = (self.levels + 1) * len(passes) * 32
 

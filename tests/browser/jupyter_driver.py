@@ -17,7 +17,7 @@ LESSONS = Path(__file__).parents[2] / "notebooks"
 CHROMIUM = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SETTINGS = {
-    "notebook-extension/tracker": {"windowingMode": "none", "kernelShutdown": True},
+    "notebook-extension/tracker": {"kernelShutdown": True},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 
@@ -48,8 +48,8 @@ def jupyterlab(folder):
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
             yield Lab(browser, _address(folder, server), token, folder / "work")
         finally:
-            server.terminate()
-            server.wait(30)
+            server.kill()  # a polite shutdown can hang on a kernel that is still closing
+            server.wait()
 
 
 def _address(folder, server):

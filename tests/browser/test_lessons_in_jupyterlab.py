@@ -1,16 +1,22 @@
 """Each lesson, run in real JupyterLab and then presented as slides."""
 
+from itertools import pairwise
+
 import pytest
 from jupyter_driver import command, settle
 from lessons import LESSONS, cells
 from playwright.sync_api import expect
 
 SHOWN = ".jp-Cell.jp-deck-mod-onscreen"
-OVERHANG = """cells => Math.max(...cells.flatMap(cell => [
-    cell.getBoundingClientRect().bottom - innerHeight,
+OVERHANG = """cells => {
+  const frame = cell => cell.closest('.jp-WindowedPanel-outer').getBoundingClientRect();
+  return Math.max(...cells.flatMap(cell => [
+    cell.getBoundingClientRect().bottom - Math.min(innerHeight, frame(cell).bottom + 1),
+    Math.max(0, frame(cell).top - 1) - cell.getBoundingClientRect().top,
     ...[...cell.querySelectorAll('.jp-RenderedHTMLCommon, .jp-RenderedText, .cm-scroller')]
         .map(part => part.scrollWidth - part.clientWidth - 2),
-]))"""
+  ]));
+}"""
 
 
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
@@ -34,9 +40,10 @@ def test_a_lesson_runs_and_presents(lab, path):
             "p => parseFloat(getComputedStyle(p).fontSize) * p.currentCSSZoom"
         )
         assert size >= 22
-        for start in starts:
+        for start, end in pairwise([*starts, len(cells(path))]):
             page.evaluate("i => { jupyterapp.shell.currentWidget.content.activeCellIndex = i }", start)
             expect(page.locator(SHOWN).first).to_have_attribute("data-windowed-list-index", str(start))
+            expect(page.locator(f"{SHOWN}:visible")).to_have_count(end - start)
             assert page.locator(SHOWN).evaluate_all(OVERHANG) <= 0, f"the slide that starts at cell {start}"
             if page.locator(f"{SHOWN} .gc-panel").count():
                 work_the_widget(page, page.locator(f"{SHOWN} .gc-panel"))
@@ -48,19 +55,17 @@ def work_the_widget(page, panel):
     """Move a handle or, failing that, a slider, and see the picture answer."""
     expect(panel.locator(".gc-area path").first).to_be_attached()
     before = panel.locator(".gc-canvas > svg").first.inner_html()
-    if panel.locator(".gc-handle").count():
-        box = panel.locator(".gc-handle").first.bounding_box()
-        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-        page.mouse.move(x, y)
-        page.mouse.down()
-        page.mouse.move(x + 40, y, steps=3)
-        page.mouse.up()
-        settle(page)
-        if panel.locator(".gc-movable").count():
-            moved = panel.locator(".gc-handle").first.bounding_box()
-            assert moved["x"] + moved["width"] / 2 == pytest.approx(x + 40, abs=3)
-    else:
-        panel.locator(".noUi-handle").first.press("ArrowRight")
+    handle = panel.locator(".gc-handle" if panel.locator(".gc-handle").count() else ".noUi-handle").first
+    handle.hover()
+    box = handle.bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.down()
+    page.mouse.move(x + 40, y, steps=3)
+    page.mouse.up()
+    settle(page)
+    if panel.locator(".gc-movable").count():
+        moved = handle.bounding_box()
+        assert moved["x"] + moved["width"] / 2 == pytest.approx(x + 40, abs=3)
     page.wait_for_function(
         "([svg, old]) => svg.innerHTML !== old", arg=[panel.locator(".gc-canvas > svg").first.element_handle(), before]
     )

@@ -92,4 +92,8 @@ def test_a_trap_that_is_reached_by_swerving_past_the_target():
     ]:
         f = f.with_well(center, depth=depth, radius=radius)
     noise = gc.GaussianOracle(f, 200)
-    assert exponent(noise, "p2", (7e5, 1.4e6)) == pytest.approx(gc.transition_graph(noise).energy("p2"), rel=0.015)
+    energy, along_orbits = gc.transition_graph(noise).energy("p2"), 2 * (f["p3"].value - f["p2"].value) / 200**2
+    # The slope nears the energy only slowly, and these are the smallest steps at which the solver trusts its grid.
+    early, late = (exponent(noise, "p2", (k, 2 * k)) for k in (1.75e5, 3.5e5))
+    assert 4 * along_orbits < early < late < energy
+    assert energy - late < (energy - early) / 2

@@ -116,3 +116,14 @@ def test_three_dimensions_have_a_prediction_without_a_map():
     lab = gc.LandscapeLab(gc.landscapes.styblinski_tang(3), sigma=50)
     assert lab.exponent == pytest.approx(2 * 25.225059 / 50**2)
     assert lab._repr_mimebundle_()["image/png"].startswith(b"\x89PNG")
+
+
+def test_a_small_edit_of_the_formula_keeps_the_settings_and_a_large_one_says_that_it_does_not(lab, camel):
+    lab._controls.formula.value = f"1.5({camel.formula})"
+    assert lab.exponent == pytest.approx(1.5 * EXPONENT, rel=1e-5)
+    assert "afresh" not in lab._note.value
+    lab._controls.noise.value = "growing with f"
+    lab._controls.formula.value = f"1000({camel.formula})"
+    assert "afresh" in lab._note.value
+    assert lab._controls.eta.value < 1e-4
+    assert lab._controls.noise.value == "growing with f"

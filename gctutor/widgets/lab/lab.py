@@ -121,6 +121,8 @@ class LandscapeLab(Panel):
             if not keep_text:
                 self._adopt(before)
             raise
+        if keep_text and setup.settings != before.settings:
+            self._summary.append("The start, η, σ or δ did not suit the new landscape, and were chosen afresh.")
 
     def _undo(self) -> None:
         if self._history:

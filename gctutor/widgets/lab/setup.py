@@ -11,7 +11,7 @@ from gctutor.landscapes.formula import infer_names
 from gctutor.landscapes.landscape import Landscape, Place
 from gctutor.landscapes.names import coordinate_names
 from gctutor.oracles.base import Oracle
-from gctutor.widgets.lab.suggest import suggest_settings, suggest_start
+from gctutor.widgets.lab.suggest import suggest_settings, suggest_start, suits
 from gctutor.widgets.noises import NOISES, make_oracle
 
 
@@ -29,9 +29,22 @@ class Setup:
             _inputs.positive(getattr(self, name), what)
 
     @classmethod
-    def suggested(cls, landscape: Landscape, start: Place | None = None) -> "Setup":
+    def suggested(cls, landscape: Landscape, start: Place | None = None, noise: str = NOISES[0]) -> "Setup":
         point = suggest_start(landscape) if start is None else landscape._locate(start)
-        return cls(landscape, tuple(point.tolist()), *suggest_settings(landscape, point))
+        return cls(landscape, tuple(point.tolist()), *suggest_settings(landscape, point, noise), noise)
+
+    @property
+    def settings(self) -> tuple[object, ...]:
+        return self.start, self.eta, self.sigma, self.delta
+
+    def _moved_to(self, landscape: Landscape) -> "Setup":
+        """The settings stay if they suit the new landscape, so that a small edit can be compared with what was."""
+        if landscape.dim != self.landscape.dim:
+            return Setup.suggested(landscape)
+        kept = replace(self, landscape=landscape)
+        if suits(kept.oracle, np.array(self.start), self.eta):
+            return kept
+        return Setup.suggested(landscape, noise=self.noise)
 
     def tuned(self) -> "Setup":
         settings = suggest_settings(self.landscape, np.array(self.start), self.noise)
@@ -54,7 +67,7 @@ class Setup:
         params = {name: old.params.get(name, 1.0) for name in names}
         box = np.vstack([old.box, np.tile([-2.0, 2.0], (dim, 1))])[:dim]
         try:
-            return Setup.suggested(Landscape(formula, box, params, bumps=old.bumps if dim == old.dim else ()))
+            return self._moved_to(Landscape(formula, box, params, bumps=old.bumps if dim == old.dim else ()))
         except GCTutorError as error:
             raise type(error)(f"{error} The box is {box_text(box)}.") from None
 
@@ -63,7 +76,7 @@ class Setup:
         old = self.landscape
         if formula != old.formula or len(box) != old.dim:
             params = {name: old.params.get(name, 1.0) for name in infer_names(formula, old.params)[1]}
-            return Setup.suggested(Landscape(formula, box, params, bumps=old.bumps if len(box) == old.dim else ()))
+            return self._moved_to(Landscape(formula, box, params, bumps=old.bumps if len(box) == old.dim else ()))
         landscape = old._replace(box=box)
         inside = np.clip(self.start, *landscape.box.T)
         return replace(self, landscape=landscape, start=tuple(inside.tolist()))

@@ -8,6 +8,7 @@ from gctutor._inputs import Array
 from gctutor.experiments.target import Target
 from gctutor.landscapes.landscape import Landscape
 from gctutor.landscapes.sampling import spread
+from gctutor.oracles.base import Oracle
 from gctutor.theory.transitions import transition_graph
 from gctutor.widgets.noises import NOISES, make_oracle
 
@@ -31,15 +32,26 @@ def suggest_start(landscape: Landscape) -> Array:
 
 def suggest_settings(landscape: Landscape, start: Array, noise: str = NOISES[0]) -> Settings:
     """A step size well inside the stable range, noise that makes E/η about 4, and a tolerance of two steps."""
-    points = np.vstack([start, *(c.point for c in landscape.critical_components)])
-    curvature = np.abs(np.linalg.eigvalsh(landscape.hessian(points))).max()
     everywhere = np.abs(np.linalg.eigvalsh(landscape.hessian(spread(landscape.box, 128)))).max(axis=1)
-    eta = _rounded(0.05 / max(curvature, np.median(everywhere)))
+    eta = _rounded(0.05 / max(_curvature(landscape, start), np.median(everywhere)))
     trial = 0.01 * landscape._widths.min() / eta  # steps of a hundredth of the box, which serve if there is no trap
     energy = transition_graph(make_oracle(noise, landscape, trial)).energy_from(start)
     sigma = _rounded(trial * np.sqrt(energy / (4 * eta)) if 0 < energy < np.inf else trial)
     room = float(Target.of(landscape.global_minima).distance(start))
     return Settings(eta, sigma, _rounded(min(eta * sigma * max(2, landscape.dim), room / 3) or eta * sigma))
+
+
+def suits(oracle: Oracle, start: Array, eta: float) -> bool:
+    """Whether the start is in the box, the step is stable, and there is a wait that is neither slight nor hopeless."""
+    landscape = oracle.landscape
+    if (np.clip(start, *landscape.box.T) != start).any() or eta * _curvature(landscape, start) > 0.5:
+        return False
+    return bool(1 <= transition_graph(oracle).energy_from(start) / eta <= 12)
+
+
+def _curvature(landscape: Landscape, start: Array) -> float:
+    points = np.vstack([start, *(c.point for c in landscape.critical_components)])
+    return float(np.abs(np.linalg.eigvalsh(landscape.hessian(points))).max())
 
 
 def _rounded(value: float) -> float:
