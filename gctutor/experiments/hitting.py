@@ -89,11 +89,14 @@ def crew(workers: int | None, executor: Executor | None) -> Iterator[Crew]:
         yield Crew(pool, size)
 
 
-def progress_bar(total: int, unit: str = "runs") -> tqdm:
+@contextmanager
+def progress_bar(total: int, unit: str = "runs") -> Iterator[tqdm]:
     hidden = bool(os.environ.get("TQDM_DISABLE"))  # tqdm's own switch, which its notebook bar overlooks
-    return tqdm(
+    with tqdm(
         total=total, unit=f" {unit}", unit_scale=unit != "runs", delay=1.5, leave=False, miniters=0, disable=hidden
-    )
+    ) as bar:
+        yield bar
+        bar.n = total  # a notebook keeps a bar that closes short of its end, and paints it red
 
 
 def simulate(job: Job, streams: Words, max_steps: int | None, team: Crew, progress: Progress) -> HittingTimes:

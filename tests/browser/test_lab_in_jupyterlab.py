@@ -86,6 +86,9 @@ def test_the_keyboard_does_all_that_the_pointer_does(lab):
         (after,) = saved(panel, lab.folder, "after.json").bumps
         assert after.center == pytest.approx((0.4, 0.88), abs=0.01)
         assert (after.height / before.height, after.radius / before.radius) == pytest.approx((1.15, 1.15))
+        panel.locator(".noUi-handle:visible").first.focus()
+        press("ArrowLeft", "ArrowUp", "ArrowDown", "ArrowDown")
+        expect(panel.locator(".noUi-handle:visible").first).to_be_focused()
         panel.locator('[data-id="start"]').focus()
         press(*["Shift+ArrowLeft"] * 4)
         expect(panel.locator(".gc-note")).to_contain_text("Exponent E = 0")

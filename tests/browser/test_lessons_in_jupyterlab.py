@@ -25,6 +25,7 @@ def test_a_lesson_runs_and_presents(lab, path):
     with lab.open(path.name, size=(1920, 1080)) as page:
         expect(page.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
         expect(page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)
+        expect(page.locator(".progress-bar-danger")).to_have_count(0)
         widgets = sum("gc.demos." in source or "gc.LandscapeLab(" in source for source in code)
         expect(page.locator(".gc-panel .gc-summary:first-child")).to_have_count(widgets)
         expect(page.locator("mjx-merror, [data-mjx-error]")).to_have_count(0)
@@ -41,7 +42,7 @@ def test_a_lesson_runs_and_presents(lab, path):
         )
         assert size >= 22
         for start, end in pairwise([*starts, len(cells(path))]):
-            page.evaluate("i => { jupyterapp.shell.currentWidget.content.activeCellIndex = i }", start)
+            page.evaluate("i => { jupyterapp.shell.currentWidget.content.activeCellIndex = i }", end - 1)
             expect(page.locator(SHOWN).first).to_have_attribute("data-windowed-list-index", str(start))
             expect(page.locator(f"{SHOWN}:visible")).to_have_count(end - start)
             assert page.locator(SHOWN).evaluate_all(OVERHANG) <= 0, f"the slide that starts at cell {start}"

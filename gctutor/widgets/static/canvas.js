@@ -13,6 +13,11 @@ function render({ model, el }) {
   el.append(root);
   let frame = null;
 
+  // The arrow keys on a slider would also reach the notebook, which would move to another cell.
+  function shieldSliders() {
+    root.closest(".gc-panel")?.addEventListener("keydown", keepArrows);
+  }
+
   function redraw() {
     const picture = model.get("picture");
     if (!picture.marks || !root.clientWidth) return;
@@ -48,7 +53,7 @@ function render({ model, el }) {
   model.on("change:outdated", markOutdated);
   markOutdated();
   listen(model, root, svg, cursor, () => frame);
-  const observer = new ResizeObserver(redraw);
+  const observer = new ResizeObserver(() => (shieldSliders(), redraw()));
   observer.observe(root);
   return () => observer.disconnect();
 }

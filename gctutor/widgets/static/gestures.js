@@ -3,6 +3,8 @@
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const KEYS = new Set(["+", "=", "-", "[", "]", "Delete", "Backspace"]);
 
+const keepArrows = (event) => event.key in ARROWS && event.stopPropagation();
+
 /** Sends one gesture at a time. While the kernel is busy, a newer drag replaces an older one. */
 function outbox(model, root) {
   const queue = [];
