@@ -3,3 +3,4 @@
 import os
 
 os.environ["TQDM_DISABLE"] = "1"  # whether a progress bar appears depends on the machine's speed
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the tests already fill every core

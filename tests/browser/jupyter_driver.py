@@ -46,7 +46,7 @@ def jupyterlab(folder):
     with (folder / "server.log").open("w") as log, sync_playwright() as playwright:
         server = subprocess.Popen(command, cwd=folder / "work", env=environment, stdout=log, stderr=log)
         try:
-            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS).new_context()
             yield Lab(browser, _address(folder, server), token, folder / "work")
         finally:
             server.kill()  # a polite shutdown can hang on a kernel that is still closing
@@ -71,7 +71,8 @@ class Lab:
     @contextmanager
     def open(self, name, *, size=(1366, 768), run=True):
         """Yields a page on which the notebook has been run from top to bottom."""
-        page = self.browser.new_page(viewport={"width": size[0], "height": size[1]})
+        page = self.browser.new_page()
+        page.set_viewport_size({"width": size[0], "height": size[1]})
         page.errors = []
         page.on("pageerror", lambda error: page.errors.append(str(error)))
         workspace = secrets.token_hex(4)

@@ -3,7 +3,9 @@ import re
 import numpy as np
 import pytest
 from jupyter_driver import drag, pixel, settle
+from lessons import LESSONS
 from playwright.sync_api import expect
+from presenting import check_lesson
 
 import gctutor as gc
 
@@ -64,7 +66,7 @@ def test_a_student_reshapes_the_landscape_in_lesson_01(lab):
         panel.get_by_role("button", name="Run").click()
         expect(note).to_contain_text("Measured exponent")
         assert panel.bounding_box()["height"] == height
-        assert page.errors == []
+        check_lesson(page, LESSONS[1])
 
 
 def test_the_keyboard_does_all_that_the_pointer_does(lab):

@@ -45,7 +45,7 @@ class LegendreTransform(Demo):
         oracle, x, p = _oracle(self._noise.value), np.array([self._slope.value]), self._p
         height, speed, _ = (float(part.ravel()[0]) for part in oracle._local(x[None])(np.arange(1), np.array([[p]])))
         cost, ps, vs = p * speed - height, np.linspace(-2, 2, 201), np.linspace(-5, 5, 401)
-        left = Scene((-2, 2), (-3, 4), "momentum p", "H(x, p)").add(
+        left = Scene((-2, 2), (-3, 4), "momentum p", "H(x, p)", legend="lower right").add(
             Line([(-2, 0), (2, 0), (np.nan, np.nan), (0, -3), (0, 4)], MUTED, 0.8),
             Line(xy(ps, oracle.hamiltonian(x, ps[:, None])), BLUE, 2.5),
             Line(xy(ps, speed * ps - cost), INK, 1.2, dashed=True, label="tangent, of slope v"),
@@ -53,7 +53,7 @@ class LegendreTransform(Demo):
             Handle("tangent", (p, height), "The point of tangency. Drag it, or use the arrow keys.", ORANGE),
         )
         costs = oracle.lagrangian(x, vs[:, None])
-        right = Scene((-5, 5), (0, 3), "velocity v", "L(x, v)")
+        right = Scene((-5, 5), (0, 3), "velocity v", "L(x, v)", legend="lower left")
         possible = vs[np.isfinite(costs)]
         for edge, wall, label in [(possible[0], -5, ""), (possible[-1], 5, "L = ∞")]:
             if edge != wall:
