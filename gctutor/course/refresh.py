@@ -9,7 +9,12 @@ from nbclient import NotebookClient
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # Larger type and pictures while presenting with jupyterlab-deck, and no change otherwise.
 _LARGE = {"zoom": "1.32", "--jp-content-font-size1": "19px", "--jp-code-font-size": "15px"}
-_SLIDE_STYLE = {"styles": {":root": {"body[data-jp-deck-mode='presenting'] & .jp-Cell": _LARGE}}}
+_PRESENTING = "body[data-jp-deck-mode='presenting'] &"
+_SLIDE_STYLE = {
+    f"{_PRESENTING} .jp-Cell": _LARGE,
+    # JupyterLab's room to scroll past the last cell would let a slide scroll out of its frame.
+    f"{_PRESENTING} .jp-WindowedPanel-outer::after": {"display": "none !important"},
+}
 
 
 def refresh(path: Path) -> None:
@@ -20,9 +25,10 @@ def refresh(path: Path) -> None:
     for cell in notebook.cells:
         for output in cell.get("outputs", []):
             output.get("data", {}).pop(_WIDGET_VIEW, None)
-    notebook.metadata = {
+    notebook.metadata.pop("widgets", None)
+    notebook.metadata |= {
         "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
-        "@deathbeds/jupyterlab-fonts": _SLIDE_STYLE,
+        "@deathbeds/jupyterlab-fonts": {"styles": {":root": _SLIDE_STYLE}},
         "language_info": {"name": "python"},
     }
     nbformat.write(notebook, path)

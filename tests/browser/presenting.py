@@ -44,7 +44,7 @@ def check_lesson(page, path):
         page.evaluate("i => { jupyterapp.shell.currentWidget.content.activeCellIndex = i }", end - 1)
         expect(page.locator(SHOWN).first).to_have_attribute("data-windowed-list-index", str(start))
         expect(page.locator(f"{SHOWN}:visible")).to_have_count(end - start)
-        assert page.locator(SHOWN).evaluate_all(OVERHANG) <= 0, f"the slide that starts at cell {start}"
+        page.wait_for_function(f"({OVERHANG})([...document.querySelectorAll('{SHOWN}')]) <= 0")
         if page.locator(f"{SHOWN} .gc-panel").count():
             work_the_widget(page, page.locator(f"{SHOWN} .gc-panel"))
     command(page, "deck:stop")
