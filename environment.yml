@@ -8,7 +8,6 @@ dependencies:
   - ipywidgets>=8.1
   - joblib>=1.3
   - jupyterlab>=4.2
-  - jupyterlab-deck>=0.2
   - lazy-loader>=0.4
   - matplotlib-base>=3.9
   - nbclient>=0.10
@@ -21,4 +20,5 @@ dependencies:
   - nbval>=0.11
   - pip
   - pip:
+      - jupyterlab-deck>=0.2
       - -e .
