@@ -3,7 +3,7 @@ name: gctutor
 channels:
   - conda-forge
 dependencies:
-  - python>=3.11,<3.14
+  - python=3.12  # repo2docker reads only this form, and would otherwise start from an older Python
   - anywidget>=0.9
   - ipywidgets>=8.1
   - joblib>=1.3

@@ -50,5 +50,5 @@ def test_environment_yml_lists_what_pyproject_needs():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     *conda, pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     listed = {name.replace("matplotlib-base", "matplotlib") for name in conda + pip["pip"]}
-    extras = {name for name in listed if name.startswith(("python>=3.11", "nbval", "pip"))}
+    extras = {name for name in listed if name.startswith(("python=3.1", "nbval", "pip"))}
     assert listed - extras == {*project["dependencies"], "-e ."}
