@@ -60,7 +60,6 @@ def main():
     timed("quasipotential map, anisotropic camel", lambda: gc.quasipotential(stretched, "p3").values)
     for k in (1400, 50_000):
         timed(f"solver, 1/η = {k:,}", lambda k=k: gc.log_mean_hitting_time(oracle, "p3", eta=1 / k, delta=0.1))
-    timed("splitting, 1/η = 5,000", lambda: print(gc.splitting(oracle, "p3", eta=1 / 5000, delta=0.1, rng=0)))
 
     def hopeless(runs, steps):
         return lambda: gc.hitting_times(oracle, "p3", eta=1e-5, delta=0.1, runs=runs, max_steps=steps, rng=0)

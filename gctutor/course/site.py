@@ -18,7 +18,7 @@ extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx.ex
 html_theme, html_show_copyright, html_copy_source = "furo", False, False
 nb_execution_mode, myst_enable_extensions = "off", ["dollarmath"]
 autodoc_typehints, autodoc_member_order, napoleon_use_ivar = "none", "bysource", True
-default_role = "code"
+default_role, napoleon_use_param = "code", False
 """
 _RESULTS = {  # made by the public functions, and not by their users
     "landscapes.components": "Component Orbit",

@@ -53,15 +53,20 @@ class Bins:
         if well.degenerate or not passes or any(top.degenerate for top in tops):
             raise GCTutorError(f"Splitting needs {well.name} and the passes round it to be non-degenerate points.")
         self.points = np.array([tops[i].point for i in passes])
-        self.axes, self.tree = np.array([spectra[i][1][:, 0] for i in passes]), KDTree(self.points)
+        self.axes = np.array([spectra[i][1][:, 0] for i in passes])
 
         climbs = np.vstack([orbits[i].points for i in passes])
         slopes = landscape.gradient(climbs)
-        variances = np.einsum("ni,nij,nj->n", slopes, oracle.covariance(climbs), slopes) / (norm(slopes) ** 2 + 1e-300)
+        covariances = oracle.covariance(climbs)
+        variances = np.einsum("ni,nij,nj->n", slopes, covariances, slopes) / (norm(slopes) ** 2 + 1e-300)
+        # Distances count in units of the noise, or the rings would be too wide in the directions where it is weak.
+        strengths, directions = np.linalg.eigh(covariances.mean(axis=0))
+        self.whiten = directions / np.sqrt(np.maximum(strengths / (strengths[-1] + 1e-300), 0.01))
+        self.tree = KDTree(self.points @ self.whiten)
         rise = max(tops[i].value for i in passes) - well.value
         self.floor, self.band = well.value, max(eta * np.median(variances) / 3, rise / 120)
         self.levels = int(1.5 * rise / self.band) + 3
-        self.ring = norm(self.points - well.point).min() / 10
+        self.ring = norm((self.points - well.point) @ self.whiten).min() / 10
         slowest = min(np.linalg.eigvalsh(landscape.hessian(well.point))[0], *(-spectra[i][0][0] for i in passes))
         # Resample before a copy on the steepest slope can slide down more than about one band.
         self.stretch = max(int(1.5 * self.band / (eta * norm(slopes).max() ** 2)), 1)
@@ -76,7 +81,7 @@ class Bins:
 
     def __call__(self, x: Array) -> Indices:
         level = np.clip((self.landscape(x) - self.floor) / self.band, 0, self.levels).astype(int)
-        distance, nearest = self.tree.query(x)
+        distance, nearest = self.tree.query(x @ self.whiten)
         side = ((x - self.points[nearest]) * self.axes[nearest]).sum(axis=1) > 0
         ring = np.minimum(distance / self.ring, 15).astype(int)
         return ((nearest * (self.levels + 1) + level) * 16 + ring) * 2 + side

@@ -89,7 +89,7 @@ def report(
     doubts = [f"{f.label} {f.verdict} ({f.statement})" for f in checks if f.verdict != "holds"]
     rows = {
         "Problem": f"{oracle!r}, from {coordinates(point)} in the basin of {basin}, to {listing(graph.targets)}.",
-        "Landscape": f"{len(components)} critical components, of which {minima} are minima.",
+        "Landscape": f"Critical components: {len(components)}. Minima among them: {minima}.",
         "Assumptions": "; ".join([*doubts, "the rest hold" if doubts else "All hold"]) + ", on numerical evidence.",
         "Bottleneck": str(trap or f"None from {basin}."),
         "Exponent": f"E(Q|x) = {exponent:.4g}. At η = {eta:g}, with δ = {delta:g}, E/η = {exponent / eta:.3g}.",
