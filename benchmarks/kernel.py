@@ -1,6 +1,6 @@
 """The whole hitting-time job on the camel, long tail included, beside NumPy, plain Numba, JAX and C.
 
-Every contender runs on one core, in float64, with the hit test. Only steps of unfinished runs are counted.
+Every rival runs on one core, in float64, with the hit test. Only steps of unfinished runs are counted.
 """
 
 import ctypes
@@ -8,6 +8,8 @@ import os
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numba
@@ -30,6 +32,12 @@ def step(x, y, noise_x, noise_y):
 def with_gctutor(runs, workers=1):
     oracle = gc.GaussianOracle(CAMEL, SIGMA)
     return gc.hitting_times(oracle, "p3", eta=ETA, delta=DELTA, runs=runs, rng=0, workers=workers).times.sum()
+
+
+def two_jobs_at_once(runs):
+    """What a second core can give on this machine: two jobs that share nothing."""
+    with ThreadPoolExecutor(2) as pool:
+        return sum(pool.map(with_gctutor, [runs, runs]))
 
 
 def with_numpy(runs):
@@ -98,30 +106,30 @@ def c_contender(folder):
     return run
 
 
-def measure(job, tries):
-    """Million steps a second at the best of some tries, and the steps."""
-    rates = []
-    for _ in range(tries):
-        start = time.perf_counter()
-        total = job(RUNS)
-        rates.append(total / (time.perf_counter() - start) / 1e6)
-    return max(rates), total
-
-
 def main():
-    both, total = measure(lambda runs: with_gctutor(runs, workers=2), 5)
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before JAX starts its threads
-    ours, alone = measure(with_gctutor, 5)
-    print(f"gctutor      {ours:6.1f} M steps/s; two cores {both / ours:.2f}x, same times: {alone == total}")
+    """Contenders take turns, and each keeps its best round, so that a busy spell on the machine favours none."""
+    cores, rates, totals = os.sched_getaffinity(0), defaultdict(list), {}
+    os.sched_setaffinity(0, {min(cores)})  # before JAX starts its threads
     with tempfile.TemporaryDirectory() as folder:
-        for name, job, tries in [
-            ("C", c_contender(folder), 5),
-            ("plain Numba", lambda runs: numba_loop(runs, np.random.default_rng(0)), 3),
-            ("JAX", jax_contender(), 2),
-            ("NumPy", with_numpy, 1),
-        ]:
-            rate, total = measure(job, tries)
-            print(f"{name:12} {rate:6.1f} M steps/s; gctutor is {ours / rate:.2f}x; mean time {total / RUNS:,.0f}")
+        contenders = {
+            "gctutor": (with_gctutor, 12),
+            "two cores": (lambda runs: with_gctutor(runs, workers=2), 12),
+            "two jobs": (two_jobs_at_once, 12),
+            "C": (c_contender(folder), 12),
+            "plain Numba": (lambda runs: numba_loop(runs, np.random.default_rng(0)), 12),
+            "JAX": (jax_contender(), 3),
+            "NumPy": (with_numpy, 1),
+        }
+        for turn in range(12):
+            for name, (job, turns) in contenders.items():
+                if turn < turns:
+                    os.sched_setaffinity(0, cores if name.startswith("two") else {min(cores)})
+                    start = time.perf_counter()
+                    totals[name] = job(RUNS)
+                    rates[name].append(totals[name] / (time.perf_counter() - start) / 1e6)
+    for name, found in rates.items():
+        print(f"{name:12} best {max(found):6.1f}, median {np.median(found):6.1f} M steps/s; ", end="")
+        print(f"gctutor is {max(rates['gctutor']) / max(found):.2f}x; {totals[name]:,.0f} steps")
 
 
 if __name__ == "__main__":

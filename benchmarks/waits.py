@@ -6,6 +6,7 @@ import sys
 import time
 import tracemalloc
 import warnings
+from timeit import timeit
 
 import numpy as np
 
@@ -64,9 +65,11 @@ def main():
     def hopeless(runs, steps):
         return lambda: gc.hitting_times(oracle, "p3", eta=1e-5, delta=0.1, runs=runs, max_steps=steps, rng=0)
 
-    unit = timed("500 runs of 200,000 steps", hopeless(500, 200_000))
-    print(f"  {timed('ten times the runs', hopeless(5000, 200_000)) / unit:.1f}x")
-    print(f"  {timed('ten times the steps', hopeless(500, 2_000_000)) / unit:.1f}x")
+    small = hopeless(500, 100_000)
+    for name, large in [("runs", hopeless(5000, 100_000)), ("steps", hopeless(500, 1_000_000))]:
+        # Ten small jobs take about as long as one large one, so a busy spell is as likely to hit either.
+        pairs = [(timeit(small, number=10) / 10, timeit(large, number=1)) for _ in range(4)]
+        print(f"ten times the {name}: {np.divide(*np.min(pairs, axis=0)[::-1]):.1f}x the time")
     for steps in (200_000, 2_000_000):
         tracemalloc.start()
         hopeless(500, steps)()

@@ -11,14 +11,16 @@ from gctutor.experiments.methods import ADAM, CYCLIC, PLAIN
 from gctutor.landscapes.program import INPUT, LANES, STRIDE
 from gctutor.oracles.draw import FREE, SCRATCH, add_bumps, call, draw
 from gctutor.oracles.kinds import ISOTROPIC
-from gctutor.oracles.streams import at, bare, normal
+from gctutor.oracles.streams import at, bare, normal, normals
 
 RUNNING, ARRIVED, DIVERGED = 0, 1, 2
 
 # Each lane remembers a point and a radius within which it is sure not to have arrived or diverged.
 # The distance to the target, which may be a whole curve, is worked out only when the lane leaves that ball.
 _CLEARANCE, _ANCHOR = FREE, FREE + 1
-_MEMORY, ROWS = FREE + 7, FREE + 21  # two numbers, then two for each coordinate, that a method carries between steps
+_MEMORY = FREE + 7  # two numbers, then two for each coordinate, that a method carries between steps
+_NOISE, ROWS = FREE + 21, FREE + 22
+_FEW = 12  # lanes, below which setting up vector loops costs more than they save
 
 
 @bare
@@ -104,15 +106,20 @@ def _coast(recipe: tuple, rule: tuple, block: Array, state: Words, dim: int, lan
 
 @bare
 def _coast_plainly(recipe: tuple, eta: float, block: Array, state: Words, dim: int, lanes: int, most: int) -> int:
-    """`_coast` for plain SGD with isotropic noise. It gives the same numbers, sooner, by moving as it draws."""
+    """`_coast` for plain SGD with isotropic noise. It gives the same numbers in fewer passes."""
     _, address, _, sigma, constants, bumps, _, _ = recipe
     for step in range(1, most + 1):
         call(address, block, constants, lanes)
         if len(bumps):
             add_bumps(block, bumps, dim, lanes)
         for i in range(dim):
-            for k in range(lanes):
-                _move(block, i, k, eta * (block[at(i, k)] + sigma * normal(state, k)))
+            if lanes < _FEW:
+                for k in range(lanes):
+                    _move(block, i, k, eta * (block[at(i, k)] + sigma * normal(state, k)))
+            else:
+                normals(state, block, _NOISE, lanes)
+                for k in range(lanes):
+                    _move(block, i, k, eta * (block[at(i, k)] + sigma * block[at(_NOISE, k)]))
         if not _all_clear(block, lanes):
             return step
     return most

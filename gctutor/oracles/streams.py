@@ -86,15 +86,22 @@ def _overhang(state: Words, k: int, layer: int, z: float) -> float:
 
 
 @njit(inline="always")
-def normal(state: Words, k: int) -> float:
-    layer, z = _candidate(_word(state, k))
+def _normal_from(word: int, state: Words, k: int) -> float:
+    layer, z = _candidate(word)
     if abs(z) >= _EDGES[layer + uint64(1)]:
         z = _overhang(state, k, layer, z)
     return z
 
 
+@njit(inline="always")
+def normal(state: Words, k: int) -> float:
+    return _normal_from(_word(state, k), state, k)
+
+
 @bare
 def normals(state: Words, block: Array, row: int, lanes: int) -> None:
     """Fill a row of the block with one standard normal from each lane's stream."""
+    for k in range(lanes):  # the words alone first, parked in the row bit for bit, since this loop vectorises
+        block[at(row, k)] = np.uint64(_word(state, k)).view(np.float64)
     for k in range(lanes):
-        block[at(row, k)] = normal(state, k)
+        block[at(row, k)] = _normal_from(np.float64(block[at(row, k)]).view(np.uint64), state, k)
