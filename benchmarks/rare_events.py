@@ -19,7 +19,7 @@ for name, oracle, inverse_eta, seeds in [
     ("errors (3, -1, -1, -1)", finite_sum((3, -1, -1, -1)), 100, 20),
     ("errors (-3, 1, 1, 1)", finite_sum((-3, 1, 1, 1)), 60, 20),
     ("camel, sigma = 50", gc.GaussianOracle(camel, 50), 5000, 10),
-    ("camel, diag(400, 2500)", gc.GaussianOracle(camel, cov=np.diag([400, 2500])), 1000, 10),
+    ("camel, diag(400, 2500)", gc.GaussianOracle(camel, cov=np.diag([400, 2500])), 1000, 5),
 ]:
     setting = {"start": "p3", "eta": 1 / inverse_eta, "delta": 0.1}
     truth, start = np.exp(gc.log_mean_hitting_time(oracle, **setting)), time.perf_counter()

@@ -45,7 +45,7 @@ def splitting(
     *,
     eta: float,
     delta: float,
-    repeats: int = 10,
+    repeats: int = 16,
     targets: Targets = None,
     rng: Seed = None,
 ) -> RareTime:

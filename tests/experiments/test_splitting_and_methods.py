@@ -13,12 +13,12 @@ def small_ensembles(monkeypatch):
 @pytest.mark.parametrize("errors", [(3, -1, -1, -1), (-3, 1, 1, 1)])
 def test_splitting_agrees_with_the_solver_on_minibatch_noise(errors):
     noise = gc.MinibatchOracle([f"(x^2 - 1)^2 + 0.75x + ({z})x" for z in errors], [(-2, 2)])
-    low, high = gc.splitting(noise, "p3", eta=1 / 60, delta=0.1, rng=0).confidence_interval(0.99)
+    low, high = gc.splitting(noise, "p3", eta=1 / 60, delta=0.1, repeats=10, rng=0).confidence_interval(0.99)
     assert low < np.exp(gc.log_mean_hitting_time(noise, "p3", eta=1 / 60, delta=0.1)) < high < 3 * low
 
 
 def test_splitting_counts_the_trap_behind_the_start(oracle):
-    low, high = gc.splitting(oracle, "p3", eta=1 / 2500, delta=0.1, rng=0).confidence_interval(0.99)
+    low, high = gc.splitting(oracle, "p3", eta=1 / 2500, delta=0.1, repeats=10, rng=0).confidence_interval(0.99)
     assert low < np.exp(gc.log_mean_hitting_time(oracle, "p3", eta=1 / 2500, delta=0.1)) < high < 3 * low
 
 

@@ -65,9 +65,8 @@ class Experiment:
             findings.scene, marks=[*findings.scene.marks, Line(curve, GREEN, 2, dashed=True, label="solver")]
         )
         scene.ylim = (scene.ylim[0], max(scene.ylim[1], 3 * curve[-1][1]))
-        return replace(
-            findings, scene=scene, sentence=f"{findings.sentence} The solver predicts {curve[-1][1]:.3g} steps."
-        )
+        steps = float(f"{curve[-1][1]:.3g}")
+        return replace(findings, scene=scene, sentence=f"{findings.sentence} The solver predicts {steps:,.9g} steps.")
 
     def _describe(self, sweep: Sweep, last: bool) -> Findings:
         result, run = sweep.results[-1], None
