@@ -8,7 +8,7 @@ def test_four_dimensions():
     report = gc.report(gc.GaussianOracle(gc.landscapes.styblinski_tang(4), 50), "p81")
     assert report.exponent == pytest.approx(2 * 25.225059 / 50**2)
     assert np.exp(report.log_steps) == pytest.approx(report.runs.mean, rel=0.3)
-    assert "81 critical components" in repr(report)
+    assert "Critical components: 81. Minima among them: 16." in repr(report)
 
 
 def test_a_hopeless_step_size_is_explained_and_a_title_stays_text(camel, monkeypatch):
