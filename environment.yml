@@ -5,15 +5,17 @@ channels:
 dependencies:
   - python=3.12  # repo2docker reads only this form, and would otherwise start from an older Python
   - anywidget>=0.9
+  - charset-normalizer>=3.4
+  - ipykernel>=7.1
   - ipython>=8.20
   - ipywidgets>=8.1
   - joblib>=1.3
   - jupyter_client>=8.6
   - jupyter_server>=2.14
-  - jupyterlab>=4.2
+  - jupyterlab>=4.4
   - lazy-loader>=0.4
   - llvmlite>=0.44
-  - matplotlib-base>=3.9
+  - matplotlib-base>=3.10
   - nbclient>=0.10
   - nbformat>=5.10
   - networkx>=3.3

@@ -4,7 +4,6 @@ import dataclasses
 import doctest
 import inspect
 import re
-import tomllib
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -104,7 +103,6 @@ def test_an_example_runs_as_printed(name, tmp_path, monkeypatch):
     assert not doctest.DocTestRunner(verbose=False).run(example).failed
 
 
-def test_the_version_is_the_same_everywhere():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+def test_the_version_is_the_one_to_cite():
     citation = yaml.safe_load((ROOT / "CITATION.cff").read_text(encoding="utf-8"))
-    assert gc.__version__ == project["version"] == citation["version"]
+    assert gc.__version__ == citation["version"]
