@@ -40,9 +40,15 @@ def _bar(**options: Any) -> tqdm:
     options |= {"leave": False, "miniters": 0}
     if os.environ.get("TQDM_DISABLE") or _is_hidden.get():  # tqdm itself reads its switch only when it is imported
         return tqdm(disable=True, **options)
-    if "ipykernel" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
+    if _is_in_kernel():
         return tqdm(disable=False, file=_LineUnderCell(), position=0, ncols=90, ascii=False, **options)
     return tqdm(disable=None, **options)  # None: only if the output is a terminal
+
+
+def _is_in_kernel() -> bool:
+    """IPython is slow to import, and a kernel has already done so. Another thread may be halfway through it."""
+    get_ipython = getattr(sys.modules.get("IPython"), "get_ipython", None)
+    return get_ipython is not None and hasattr(get_ipython(), "kernel")
 
 
 class _LineUnderCell:

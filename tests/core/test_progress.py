@@ -1,4 +1,6 @@
 import io
+import sys
+from types import ModuleType
 
 import pytest
 
@@ -21,3 +23,11 @@ def test_a_bar_shows_only_in_a_terminal_and_can_be_switched_off(monkeypatch, ter
     assert ("1/3" in written(monkeypatch, terminal=terminal)) == shows
     with no_progress():
         assert written(monkeypatch, terminal=terminal) == ""
+
+
+@pytest.mark.parametrize("ipython", [None, ModuleType("IPython")], ids=["not imported", "half imported"])
+def test_a_bar_works_while_another_thread_imports_ipykernel(monkeypatch, ipython):
+    monkeypatch.delenv("TQDM_DISABLE", raising=False)
+    monkeypatch.setitem(sys.modules, "ipykernel", ModuleType("ipykernel"))
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    assert "1/3" in written(monkeypatch, terminal=True)
