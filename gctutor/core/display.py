@@ -1,11 +1,19 @@
 """How results look as text and in a notebook."""
 
 import inspect
+import io
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def escape_unprintable_output() -> None:
+    """Have `print` escape what its encoding lacks, as stderr always does. A pipe on Windows has no η, for one."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.closed and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def number(value: float, decimals: int = 4) -> str:

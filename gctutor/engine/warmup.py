@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
 
 from gctutor.core.compiling import one_process_at_a_time
 from gctutor.core.progress import notice
+from gctutor.core.waiting import result_of
 from gctutor.engine import kernel
 from gctutor.engine.compiled import PLAIN, new_desk
 from gctutor.engine.state import NO_RECORD, Runs, Stretch
@@ -16,8 +17,6 @@ from gctutor.oracles.recipes import NO_MEAN, NO_RECIPE
 from gctutor.oracles.streams import WORDS
 
 Result = TypeVar("Result")
-
-_TICK = 0.2  # seconds between two updates of the notice
 
 
 def compile_kernel() -> None:
@@ -39,8 +38,5 @@ def compiling(work: Callable[[], Result]) -> Result:
     pool = ThreadPoolExecutor(1)
     future = pool.submit(work)
     pool.shutdown(wait=False)
-    if wait([future], _TICK).not_done:
-        with notice("compiling") as tick:
-            while wait([future], _TICK).not_done:
-                tick()
-    return future.result()
+    with notice("compiling") as tick:
+        return result_of(future, tick)

@@ -18,6 +18,7 @@ from gctutor.core.display import short_signature
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Seed, Words
 from gctutor.core.progress import progress_bar
+from gctutor.core.waiting import result_of
 from gctutor.engine.finish import Until
 from gctutor.engine.job import FIRST_STRETCH, GROWTH, MAX_STEPS, UNIT, Job
 from gctutor.engine.rules import Rule
@@ -167,7 +168,7 @@ class Crew(NamedTuple):
         parts = np.array_split(active, min(self.size, len(active)))
         futures = [self.executor.submit(job.advance, state.select(p), steps, NO_RECORD, self.stop) for p in parts]
         for part, future in zip(parts, futures, strict=True):
-            new.put(part, future.result())
+            new.put(part, result_of(future))
         return new
 
 

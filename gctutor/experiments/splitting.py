@@ -13,6 +13,7 @@ from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array, Seed
 from gctutor.core.progress import progress_bar
+from gctutor.core.waiting import result_of
 from gctutor.engine.finish import Until
 from gctutor.experiments.ensemble import Exits, watch_exits
 from gctutor.experiments.hitting import require_goal
@@ -175,7 +176,7 @@ def splitting(
             second = pool.submit(watch_exits, watch, stop, repeats // 2, source.spawn(1)[0], lambda _done: None)
             try:
                 first = watch_exits(watch, stop, repeats - repeats // 2, source, bar.update)
-                found[number] = exits = first.joined(second.result())
+                found[number] = exits = first.joined(result_of(second))
             except BaseException:
                 stop.set()
                 raise
