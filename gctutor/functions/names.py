@@ -28,6 +28,7 @@ _SYNONYMS = {"fabs": "abs", "maximum": "max", "minimum": "min", "expit": "sigmoi
 FUNCTIONS = _RESERVED | _UNRESERVED
 _CONSTANTS = {"pi": sympy.pi, "e": sympy.E}
 _JUMPS = {"sign", "sgn", "floor", "ceil", "ceiling", "round", "heaviside", "piecewise"}
+_POWER_SLIP = re.compile("x[3-9]")  # a coordinate, or a power without its ^
 
 _GREEK_NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi rho sigma tau phi chi psi omega"
@@ -152,6 +153,12 @@ class Vocabulary:
         others = set(self.spellings.values())
         if (spelling == "x2" and others & {"x", "y"}) or (spelling in ("x", "y") and "x2" in others):
             raise FormulaError("Beside x or y, x2 is ambiguous. Write x^2 for the square, or y for the coordinate.")
+        spellings = others | {spelling}
+        if self.invent and spellings & {"x", "y"} and (slips := sorted(filter(_POWER_SLIP.fullmatch, spellings))):
+            digit = slips[0][1]  # no box says that there are so many coordinates
+            raise FormulaError(
+                f"Beside x or y, x{digit} is ambiguous. Write x^{digit} for the power, or number all the coordinates."
+            )
         self.spellings[axis] = spelling
         return symbol("xyz"[axis] if self.dim <= 3 else f"x{axis + 1}")
 
@@ -189,12 +196,11 @@ class Vocabulary:
                 f"Unknown name {word!r} beside {axes[0]}. Call the coordinates by one letter; "
                 "a parameter needs a value, and a column needs data."
             )
-        if self.naming == USUAL and (power := re.fullmatch(r"([xyzXYZ])([2-9])", word)):
-            raise FormulaError(
-                f"{word} is not a coordinate of a landscape of dimension {self.dim}. "
-                f"For a power, write {power[1]}^{power[2]}."
-            )
+        if self.naming == USUAL and (slip := re.fullmatch(r"([xyzXYZ]+)([2-9])", word)):
+            raise FormulaError(self._missing_operator(*slip.groups()))
         if axis_of(word) is not None or re.fullmatch(rf"[X{self.naming.letter}]-?\d*", typeset(word)):
+            if self.invent:  # there is no box yet
+                raise FormulaError(f"{word} is not a coordinate: they are numbered from {axes[0]} up to {axes[-1]}.")
             raise FormulaError(
                 f"{word} is not a coordinate here: the box has dimension {self.dim}, "
                 f"so f is a function of {listing(axes)}."
@@ -206,6 +212,15 @@ class Vocabulary:
         if not self.invent:
             known = listing([*self.parameters, *self.columns, *axes], 12)
             raise FormulaError(f"Unknown name {word!r}. This formula can use {known}; a parameter needs a value.")
+
+    def _missing_operator(self, letters: str, digit: str) -> str:
+        """What to say of a word such as y2."""
+        advice = f"For a power, write {letters}^{digit}; for a product, {digit}*{letters}."
+        if letters.lower() == "x":
+            return f"{letters}{digit} is not a coordinate of a landscape of dimension {self.dim}. {advice}"
+        if len(letters) == 1 and (self.invent or int(digit) <= self.dim):
+            advice += f" Coordinate number {digit} is x{digit}."
+        return f"An operator seems to be missing in {letters}{digit}. {advice}"
 
     def _knows(self, word: str, called: bool) -> bool:
         if self._is_axis(self.naming.axis(word)) or self.is_vector(word) or word in self.local:

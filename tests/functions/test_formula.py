@@ -129,6 +129,23 @@ def test_names_are_inferred_for_the_lab():
     assert infer_names("x^2 + b", ["a", "b"]) == (1, ["b"])
 
 
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("x^2 + y2", r"missing in y2.*write y\^2.*2\*y.*is x2"),
+        (r"\frac{x^2}{2} + y2", r"write y\^2"),
+        ("x^2 + 3xy2", r"write xy\^2"),
+        ("x4 - 2x^2 + y^2", r"(?i)write x\^4"),
+        ("x^2 + x500", "x500 is not a coordinate"),
+    ],
+)
+def test_a_digit_after_a_coordinate_is_explained_with_or_without_a_box(text, advice):
+    for read in (infer_names, lambda text: gc.Landscape(text, BOX)):
+        with pytest.raises(gc.GCTutorError, match=advice) as error:
+            read(text)
+        assert "dimension 200" not in str(error.value)
+
+
 PIECES = [*"xy()+-*/^,.=e2 9²−", "sin(", "exp(", "log(", "sqrt(", "0.5", "99", "pi", "x1"]
 
 
