@@ -65,7 +65,7 @@ class Panel(widgets.VBox):
                 yield
             except GCTutorError as error:
                 problem = str(error)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 problem = f"Unexpected {type(error).__name__}: {error}"
                 raise
             finally:

@@ -1,55 +1,100 @@
 """Run and Stop buttons for work that goes on in the background."""
 
+import contextvars
 import threading
+import traceback
 from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Literal
 
 import ipywidgets as widgets
 
 from gctutor.core.errors import collected_warnings
 from gctutor.core.progress import no_progress
+from gctutor.core.waiting import result_of
 from gctutor.widgets.panel import Panel, button
 
 Report = Callable[[float], None]  # takes the fraction done, and raises KeyboardInterrupt once Stop has been pressed
+Work = Callable[[Report], None]
+Ending = Literal["finished", "stopped", "failed"]
 
 
 class Runner:
-    """`prepare` is called when Run is pressed, and returns the work to do on another thread."""
+    """Does a panel's work on another thread, one piece at a time.
 
-    def __init__(self, panel: Panel, prepare: Callable[[], Callable[[Report], None]], label: str = "Run") -> None:
-        self.run = button(label, "Simulate SGD", button_style="primary", icon="play")
+    `prepare` is called when Run is pressed, and returns the work. `ended` is called however the work ends, once Run
+    is free again and with the panel's lock held, so it may start the next piece.
+    """
+
+    def __init__(self, panel: Panel, prepare: Callable[[], Work], ended: Callable[[Ending], None]) -> None:
+        self.run = button("Run", "Simulate SGD", button_style="primary", icon="play")
         self.stop = button("Stop", "Stop, and keep the runs so far", icon="stop", disabled=True)
         self.bar = widgets.FloatProgress(max=1, layout={"width": "70px", "visibility": "hidden"})
         self.controls = (self.run, self.stop, self.bar)
         self.thread: threading.Thread | None = None
-        self._panel, self._prepare, self._stopping = panel, prepare, threading.Event()
-        panel._on(self.run, self._start)
+        self._panel, self._prepare, self._ended = panel, prepare, ended
+        self._stopping = threading.Event()
+        self._latest: Future[None] | None = None
+        panel._on(self.run, self.start)
         self.stop.on_click(lambda _: self.cancel())
         panel._keeper.on("gone", self.cancel)  # the cell was run again, cleared or deleted, and Stop went with it
 
-    def cancel(self) -> None:
-        self._stopping.set()
-
-    def _start(self) -> None:
+    def start(self) -> None:
         if self.run.disabled:
             return
         work = self._prepare()
         self._stopping.clear()
-        self.run.disabled, self.stop.disabled, self.bar.value = True, False, 0
-        self.bar.layout.visibility = "visible"
-        self.thread = threading.Thread(target=self._work, args=(work,), daemon=True)
-        self.thread.start()
+        self._show_busy(True)
+        done: Future[None] = Future()
+        # ipykernel finds where to send a widget's update in a context variable, which a new thread would lack.
+        context = contextvars.copy_context()
+        thread = threading.Thread(target=context.run, args=(self._in_background, work, done), daemon=True)
+        try:
+            thread.start()
+        except RuntimeError:  # the system has no thread to spare
+            self._end("failed")
+            raise
+        self.thread, self._latest = thread, done
 
-    def _work(self, work: Callable[[Report], None]) -> None:
+    def cancel(self) -> None:
+        self._stopping.set()
+
+    def wait(self) -> None:
+        """Return once the work has ended, and any further work that its ending started."""
+        while self._latest and not self._latest.done() and self.thread is not threading.current_thread():
+            result_of(self._latest)
+
+    def _in_background(self, work: Work, done: Future[None]) -> None:
+        try:
+            self._do(work)
+        except BaseException:  # the panel has the message, and JupyterLab's log gets the traceback
+            traceback.print_exc()
+        finally:
+            done.set_result(None)
+
+    def _do(self, work: Work) -> None:
         try:
             with collected_warnings(), no_progress():  # the work shows its own caveats beside its results
                 work(self._report)
         except KeyboardInterrupt:
-            pass
-        except Exception:
-            with self._panel._guard():
+            self._end("stopped")
+        except BaseException:
+            with self._panel._guard():  # shows the error
+                self._end("failed")
                 raise
-        finally:
-            self.run.disabled, self.stop.disabled, self.bar.layout.visibility = False, True, "hidden"
+        else:
+            self._end("finished")
+
+    def _end(self, ending: Ending) -> None:
+        with self._panel._lock:
+            self._show_busy(False)
+            self._ended(ending)
+
+    def _show_busy(self, is_busy: bool) -> None:
+        self.run.disabled = is_busy
+        self.stop.disabled = not is_busy
+        self.bar.value = 0
+        self.bar.layout.visibility = "visible" if is_busy else "hidden"
 
     def _report(self, fraction: float) -> None:
         if self._stopping.is_set():

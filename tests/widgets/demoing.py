@@ -10,7 +10,7 @@ from gctutor.widgets.demos.slow import SlowDemo
 
 def settled(demo):
     if isinstance(demo, SlowDemo):
-        demo._wait()
+        demo._runner.wait()
     return demo
 
 

@@ -1,7 +1,9 @@
 import json
 import re
+import threading
 from html import unescape
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from gctutor.functions import expressions
 from gctutor.widgets.canvas import Gesture
 from gctutor.widgets.keeper import Slot
 from gctutor.widgets.lab.controls import EXAMPLES
+from gctutor.widgets.lab.experiment import Experiment
 from gctutor.widgets.lab.views import VIEWS
 
 P5 = {"x": CAMEL_X[4], "y": -0.4 * CAMEL_X[4]}
@@ -30,7 +33,7 @@ def lab(camel):
 
 def run(lab):
     lab._runner.run.click()
-    lab._runner.thread.join()
+    lab._runner.wait()
 
 
 def note(lab):
@@ -254,9 +257,34 @@ def test_stop(lab, stop):
     enter(lab, "eta", "1e-6")
     lab._runner.run.click()
     stop(lab)
-    lab._runner.thread.join()
+    lab._runner.wait()
     assert "Stopped" in note(lab)
     assert not lab._runner.run.disabled
+
+
+@pytest.mark.parametrize("error", [gc.GCTutorError("No room."), LookupError("No room."), SystemExit("No room.")])
+def test_a_run_that_fails_says_so_and_frees_the_button(lab, monkeypatch, error):
+    with monkeypatch.context() as broken:
+        broken.setattr(Experiment, "findings", Mock(side_effect=error))
+        run(lab)
+    assert "No room." in note(lab) and "Running" not in note(lab)
+    assert "The run failed" in lab._pictures.pane.picture["description"]
+    assert not lab._runner.run.disabled and lab._runner.stop.disabled
+    run(lab)
+    assert "200 of 200 runs arrived" in note(lab) and "No room." not in note(lab)
+
+
+def test_a_run_that_gets_no_thread_says_so_and_frees_the_button(lab, monkeypatch):
+    monkeypatch.setattr(threading.Thread, "start", Mock(side_effect=RuntimeError("can't start new thread")))
+    run(lab)
+    assert "can't start new thread" in note(lab) and "Running" not in note(lab)
+    assert not lab._runner.run.disabled
+
+
+def test_run_gives_its_results_while_a_typo_waits_in_the_formula(lab):
+    enter(lab, "formula", "x^2 + y^")
+    run(lab)
+    assert "200 of 200 runs arrived" in note(lab) and "not in use" in note(lab)
 
 
 def test_a_version_1_experiment_opens_whole_and_saves_as_it_was(lab, tmp_path):

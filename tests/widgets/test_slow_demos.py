@@ -1,6 +1,7 @@
 """The background work of a demo, on one whose work ends when the test lets it."""
 
 import threading
+from contextvars import ContextVar
 
 import pytest
 from demoing import adjust, settled
@@ -26,6 +27,8 @@ class Square(SlowDemo):
         report(1)
         if x < 0:
             raise GCTutorError("Too small.")
+        if x == 8:
+            raise MemoryError("No room.")
         if x == 9:
             warn("Rather large.")
         self.finished.append(x)
@@ -76,3 +79,21 @@ def test_errors_and_warnings_stay_with_their_setting(demo):
     for x in (-1, 9, 3, -1, 9):
         note = adjust(demo, x=x)._note.value
         assert ("Too small" in note, "Rather large" in note, bool(banner(demo))) == (x == -1, x == 9, x == -1)
+
+
+def test_an_unexpected_failure_is_shown_and_run_is_offered(demo):
+    demo.may_end.set()
+    assert "Unexpected MemoryError: No room." in adjust(demo, x=8)._note.value
+    assert banner(demo).startswith("Failed")
+    assert (demo._runner.run.disabled, demo._runner.run.layout.display) == (False, None)
+    assert repr(adjust(demo, x=3)) == "Square: 9" and "No room" not in demo._note.value
+
+
+def test_updates_from_the_background_find_the_kernels_context(demo):
+    """ipykernel 7.0 reads a context variable that has no default whenever a widget is updated."""
+    parent, found = ContextVar("parent"), []
+    parent.set("the click")
+    demo._runner.bar.observe(lambda _: found.append(parent.get()), "value")
+    demo.may_end.set()
+    assert repr(adjust(demo, x=3)) == "Square: 9"
+    assert set(found) == {"the click"}

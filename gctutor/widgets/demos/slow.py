@@ -1,6 +1,5 @@
 """A demo whose simulation goes on in the background, with a Stop button."""
 
-import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -8,7 +7,7 @@ import ipywidgets as widgets
 
 from gctutor.core.errors import GCTutorError, collected_warnings, warn
 from gctutor.widgets.demos.demo import Demo
-from gctutor.widgets.runner import Report, Runner
+from gctutor.widgets.runner import Ending, Report, Runner, Work
 
 Result = TypeVar("Result")
 Task = tuple[Callable[..., Any], tuple[Hashable, ...]]
@@ -31,29 +30,6 @@ class _Outcome(NamedTuple):
                 return cls(None, warnings, error)
 
 
-class _Relay(Runner):
-    """Calls `ended` after each run, with the panel's lock held, so that it can start the next."""
-
-    def __init__(self, panel: Demo, prepare: Callable[[], Callable[[Report], None]], ended: Callable[[], None]) -> None:
-        super().__init__(panel, prepare)
-        self._ended, self.is_replaced = ended, False
-
-    def cancel(self, *, to_replace: bool = False) -> None:
-        self.is_replaced = to_replace
-        super().cancel()
-
-    def _start(self) -> None:
-        self.is_replaced = False
-        super()._start()
-
-    def _work(self, work: Callable[[Report], None]) -> None:
-        try:
-            super()._work(work)
-        finally:
-            with self._panel._lock:
-                self._ended()
-
-
 class SlowDemo(Demo):
     """Its `_view` asks `_result` for whatever takes more than a moment, and is called again when that is ready."""
 
@@ -63,8 +39,12 @@ class SlowDemo(Demo):
         self._wanted: Task | None = None  # what the view lacks
         self._running: Task | None = None
         self._is_assembled = False
-        self._runner = _Relay(self, self._prepare, self._ended)
-        self._runner.run.layout.display, self._runner.stop.tooltip = "none", "Stop working on this setting"
+        self._is_superseded = False  # whether the running task was cancelled for the sake of another
+        self._runner = Runner(self, self._prepare, self._ended)
+        self._runner.run.layout.display = "none"
+        self._runner.stop.tooltip = "Stop working on this setting"
+        self._runner.stop.on_click(lambda _: self._give_up())
+        self._keeper.on("gone", self._give_up)
 
     def _assemble(self, controls: Sequence[widgets.Widget], names: Sequence[str], height: int = 330) -> None:
         super()._assemble(controls, names, height)
@@ -93,15 +73,17 @@ class SlowDemo(Demo):
         finally:
             self._runner.run.layout.display = "none"
             if self._running and self._running != self._wanted:
-                self._runner.cancel(to_replace=True)
+                self._is_superseded = True
+                self._runner.cancel()
             elif self._wanted and not self._running:
-                self._runner._start()
+                self._runner.start()
 
     def _excuse(self) -> str:
         return "Working…" if self._wanted else super()._excuse()
 
-    def _prepare(self) -> Callable[[Report], None]:
+    def _prepare(self) -> Work:
         task = self._running = self._wanted
+        self._is_superseded = False
         self._runner.run.layout.display = "none"
         self._relabel("Working…")
 
@@ -111,31 +93,28 @@ class SlowDemo(Demo):
 
         return work
 
-    def _ended(self) -> None:
+    def _give_up(self) -> None:
+        self._is_superseded = False
+
+    def _ended(self, ending: Ending) -> None:
         self._running = None
         if len(self._outcomes) > _KEPT:
             del self._outcomes[next(iter(self._outcomes))]
-        if self._wanted in self._outcomes or (self._wanted and self._runner.is_replaced):
+        if self._wanted in self._outcomes or (self._wanted and self._is_superseded):
             with self._guard():
                 self._refresh()
         elif self._wanted:
             self._runner.run.layout.display = None
-            self._relabel("Stopped. Press Run, or change a setting.")
+            self._relabel(f"{ending.capitalize()}. Press Run, or change a setting.")
 
     def _relabel(self, banner: str) -> None:
         for canvas in self._canvases:
             canvas.outdated = canvas.outdated and banner
 
-    def _wait(self) -> None:
-        while (thread := self._runner.thread) not in (None, threading.current_thread()):
-            thread.join()
-            if thread is self._runner.thread:
-                return
-
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        self._wait()
+        self._runner.wait()
         return super()._repr_mimebundle_(**options)
 
     def __repr__(self) -> str:
-        self._wait()
+        self._runner.wait()
         return super().__repr__()

@@ -26,7 +26,9 @@ from gctutor.widgets.lab.pictures import Pictures
 from gctutor.widgets.lab.script import script
 from gctutor.widgets.lab.setup import SETTINGS, Setup
 from gctutor.widgets.panel import Panel
-from gctutor.widgets.runner import Report, Runner
+from gctutor.widgets.runner import Ending, Report, Runner, Work
+
+_RUNNING = "Running…"
 
 
 class LandscapeLab(Panel):
@@ -136,7 +138,8 @@ class LandscapeLab(Panel):
     def _build(self) -> None:
         self._controls, self._filing = Controls(), Filing()
         c, filing = self._controls, self._filing
-        self._runner, self._pictures = Runner(self, self._prepare_run), Pictures(self._respond)
+        self._runner = Runner(self, self._prepare_run, self._run_ended)
+        self._pictures = Pictures(self._respond)
         self._canvases = (self._pictures.map, self._pictures.pane)
         self.children = (*c.layout(self._runner.controls, *self._canvases, filing.row), self._note)
         edits: dict[widgets.Widget, Callable[[], Setup]] = {
@@ -261,7 +264,7 @@ class LandscapeLab(Panel):
         lines, caveats = (findings.lines, findings.caveats) if findings and is_current else ([], [])
         drafts = ["The formula or box as typed is not in use. Correct it, or press Undo."] * bool(self._drafts)
         self._warnings = [*filter(None, self._news), *drafts, *now.caveats, *caveats]
-        self._summary = [] if drafts else [*now.remarks, *lines]
+        self._summary = [*now.remarks, *lines]
         if not self._warnings and not self._summary:
             self._summary = [f"Run tests the prediction on {RUNS} runs of SGD at each of six step sizes."]
 
@@ -283,9 +286,9 @@ class LandscapeLab(Panel):
                 self._pictures.draw_map(self._history.now, self._selected)
                 self._show_controls()
 
-    def _prepare_run(self) -> Callable[[Report], None]:
+    def _prepare_run(self) -> Work:
         experiment = Experiment(self._setup, self.exponent)
-        self._findings, self._news = Findings(self._setup, notice("Running…"), ["Running…"]), []
+        self._findings, self._news = Findings(self._setup, notice(_RUNNING), [_RUNNING]), []
         with self._quietly():
             self._controls.view.value = "Times"
         self._show_results()
@@ -297,3 +300,10 @@ class LandscapeLab(Panel):
                     self._show_results()
 
         return work
+
+    def _run_ended(self, ending: Ending) -> None:
+        """A run that ends before its first results must not go on saying that it is running."""
+        if self._findings and self._findings.lines == [_RUNNING]:
+            with self._guard():
+                self._findings = Findings(self._findings.setup, notice(f"The run {ending}, with no results."))
+                self._show_results()
