@@ -6,11 +6,22 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import distance_transform_edt, map_coordinates
 
+from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array, Indices
-from gctutor.solver.elimination import TooFine
 
-MAX_POINTS = 2e6
+MAX_POINTS = 2e6  # in a grid's box: no chain on more could be solved, so they are never laid out
 NEVER = 1e100  # stands for ln ∞, which could not be interpolated
+
+
+class TooFine(GCTutorError):
+    """The grid would be past the solver's limits of time or memory."""
+
+    @classmethod
+    def of(cls, states: float, neighbours: float) -> "TooFine":
+        return cls(
+            f"The solver would need a grid of {states:.2g} points, each joined to {neighbours:.2g} others, which "
+            "is past its limit. Use a larger step size or tolerance, or a smaller batch or box."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,28 +78,29 @@ class Lattice:
 class GridTimes:
     """ln E[τ] as one grid gives it, interpolated. Where that grid failed, it is the nearest value that did not."""
 
-    def __init__(self, lattice: Lattice, log_times: Array, order: int = 2) -> None:
+    def __init__(self, lattice: Lattice, log_times: Array, order: int) -> None:
         self.order = order  # the error falls like this power of the spacing
         self._lattice = replace(lattice)  # without its cached arrays
         self._failed = lattice.table(np.isnan(log_times), False)
         values = lattice.table(np.clip(log_times, -NEVER, NEVER), np.nan)
-        self._values = np.nan_to_num(values[tuple(distance_transform_edt(np.isnan(values), return_indices=True)[1])])
+        _, nearest_known = distance_transform_edt(np.isnan(values), return_indices=True)
+        self._values = np.nan_to_num(values[tuple(nearest_known)])
 
     @property
     def spacing(self) -> float:
         return float(self._lattice.spacing[0])
 
     def __call__(self, x: Array) -> Array:
-        return self._between(self._values, x)
+        return self._interpolate(self._values, x)
 
     def failed(self, x: Array) -> Array:
-        return self._between(self._failed.astype(float), x) > 0
+        return self._interpolate(self._failed.astype(float), x) > 0
 
     def covers(self, x: Array) -> Array:
         places = self._lattice.place(x)
         within = ((places >= -1e-6) & (places <= np.subtract(self._values.shape, 1 - 1e-6))).all(axis=-1)
-        return within & (self._between(self._lattice.used.astype(float), np.nan_to_num(x)) > 0)
+        return within & (self._interpolate(self._lattice.used.astype(float), np.nan_to_num(x)) > 0)
 
-    def _between(self, table: Array, x: Array) -> Array:
+    def _interpolate(self, table: Array, x: Array) -> Array:
         places = self._lattice.place(x).reshape(-1, table.ndim).T
         return map_coordinates(table, places, order=1, mode="nearest").reshape(x.shape[:-1])

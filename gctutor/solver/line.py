@@ -1,97 +1,127 @@
-"""In one dimension: SGD's own chain, T(x) = 1 + E T(x − ηG), on a grid finer than one step."""
+"""SGD's own chain in one dimension, on a grid finer than one step.
+
+The step x → x − ηG(x) goes from one grid point to another with the chance that G takes the matching value. A step is
+short, so the matrix of moves is banded.
+"""
 
 from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr
 
 from gctutor.core.compiling import cached
 from gctutor.core.inputs import Array
 from gctutor.core.sampling import grid
 from gctutor.oracles.noise import Batches
-from gctutor.solver.banded import solve_banded
-from gctutor.solver.elimination import REFINEMENT, Chain, require_affordable
-from gctutor.solver.lattice import GridTimes, Lattice
-from gctutor.solver.overshoot import past_overshoots
-from gctutor.solver.problem import MARGIN, Problem
+from gctutor.solver.chain import REFINEMENT, Chain
+from gctutor.solver.gth import Band, require_affordable
+from gctutor.solver.lattice import Lattice
+from gctutor.solver.problem import MARGIN, Problem, with_overshoots
+
+# Grid points to one standard deviation of a step, on the first grid. Sampling a Gaussian density is exact to many
+# digits even on a coarse grid. Rounding any other law to a grid adds variance, here about 0.1%.
+_POINTS_GAUSSIAN, _POINTS_BOUNDED = 1.5, 12
+_LEAST_POINTS = 200  # on the first grid, so that it resolves f however long the steps are
+_REACH = 8  # standard deviations of a Gaussian step that are kept: the rest has a chance of 1e-15
 
 
-def line_grids(problem: Problem) -> Iterator[GridTimes]:
-    problem = past_overshoots(problem, np.eye(1), MARGIN)
+def line_chains(problem: Problem) -> Iterator[Chain]:
+    """On finer and finer grids."""
+    problem = with_overshoots(problem, np.eye(1), MARGIN)
     box = problem.extent(np.eye(1))
     for level in count():
-        x, chain = _chain(problem, box, REFINEMENT**level)
-        lattice = Lattice(np.eye(1), x[:1], x[1:2] - x[:1], np.ones(len(x), bool))
-        yield solve_banded(lattice, chain, np.arange(chain.moves.shape[1]) - chain.below)
+        yield _chain(problem, box, _spacing(problem, box, REFINEMENT**level))
 
 
-def _chain(problem: Problem, box: Array, fineness: float) -> tuple[Array, Chain]:
-    oracle, noise, eta = problem.oracle, problem.noise, problem.eta
-    marks = np.linspace(problem.landmarks.min(), problem.landmarks.max(), 200)[:, None]
-    sizes = eta * np.sqrt(oracle.covariance(marks).ravel())
-    # Sampling a Gaussian density on a grid is exact to many digits. Rounding other laws to a grid adds variance.
-    h = (np.median(sizes) / 12 if noise.is_bounded else sizes.min() / 1.5) / fineness
-    h = min(h, float(np.ptp(box)) / (200 * fineness))
-    require_affordable(float(np.ptp(box) / h) if h > 0 else np.inf, 10, 10)
+def _chain(problem: Problem, box: Array, h: float) -> Chain:
+    eta, batches = problem.eta, problem.noise.batches
     x = box[0, 0] + h * np.arange(int(np.ptp(box) / h) + 2)
 
-    low, high = (eta / h * speeds for speeds in _speed_range(problem, grid(box, (400,))))
-    below, above = (int(min(max(reach, 0) + 3, len(x))) for reach in (-low.min(), high.max()))
+    # How many grid points a step can cross, to the left and to the right.
+    least, greatest = _velocity_range(problem, grid(box, (400,)))
+    below = int(min(max(-eta / h * least, 0) + 3, len(x)))
+    above = int(min(max(eta / h * greatest, 0) + 3, len(x)))
     require_affordable(len(x), below, above)
     offsets = np.arange(-below, above + 1)
-    if noise.batches:
-        moves = _minibatch_moves(noise.batches, x, eta / h, below, above)
+
+    if batches:
+        moves = _minibatch_moves(batches, x, eta / h, below, above)
     else:
         moves = _gaussian_moves(problem, x, offsets * (h / eta), h / eta)
+    durations = moves.sum(axis=1)  # every move takes one step
 
-    # A node absorbs with the share of its cell that lies in the target. A move past the ends is not made.
-    covered = np.clip(0.5 + (problem.delta - problem.target.distance(x[:, None])) / h, 0, 1)
-    for center in problem.target.centers[:, 0] if problem.delta < h else ():
-        near = np.abs(x - center) < 2 * h
-        covered[near] = (
-            np.maximum(
-                np.minimum(x[near] + h / 2, center + problem.delta)
-                - np.maximum(x[near] - h / 2, center - problem.delta),
-                0,
-            )
-            / h
-        )
-    windows = np.lib.stride_tricks.sliding_window_view
-    absorbed = np.einsum("ij,ij->i", moves, windows(np.pad(covered, (below, above)), len(offsets)))
-    durations = moves.sum(axis=1)
-    moves *= windows(np.pad(1 - covered, (below, above)), len(offsets))
-    return x, Chain(moves, below, absorbed, durations)
+    def at_ends(values: Array) -> Array:
+        """The value where each move ends. It is zero off the grid, so such a move is not made."""
+        return sliding_window_view(np.pad(values, (below, above)), len(offsets))
+
+    in_target = _share_in_target(problem, x, h)
+    absorbed = np.einsum("ij,ij->i", moves, at_ends(in_target))
+    moves *= at_ends(1 - in_target)
+    lattice = Lattice(np.eye(1), x[:1], x[1:2] - x[:1], np.ones(len(x), bool))
+    return Chain(lattice, Band(moves, offsets), absorbed, durations)
 
 
-def _speed_range(problem: Problem, x: Array) -> tuple[Array, Array]:
-    """The least and greatest velocity −G that can matter: for a Gaussian, eight σ beyond sliding down or up."""
-    oracle, noise, slope = problem.oracle, problem.noise, problem.oracle.landscape.gradient(x)[:, 0]
+def _spacing(problem: Problem, box: Array, fineness: float) -> float:
+    between_wells = np.linspace(problem.landmarks.min(), problem.landmarks.max(), 200)[:, None]
+    steps = problem.eta * np.sqrt(problem.oracle.covariance(between_wells).ravel())
+    h = np.median(steps) / _POINTS_BOUNDED if problem.noise.is_bounded else steps.min() / _POINTS_GAUSSIAN
+    length = float(np.ptp(box))
+    h = min(h / fineness, length / (_LEAST_POINTS * fineness))
+    require_affordable(length / h if h > 0 else np.inf, 10, 10)  # before the grid is made, with the narrowest band
+    return float(h)
+
+
+def _share_in_target(problem: Problem, x: Array, h: float) -> Array:
+    """The share of each point's cell that lies in the target."""
+    delta = problem.delta
+    shares = np.clip(0.5 + (delta - problem.target.distance(x[:, None])) / h, 0, 1)
+    if delta < h:  # both ends of a target may then lie in one cell
+        for center in problem.target.centers[:, 0]:
+            near = np.abs(x - center) < 2 * h
+            left = np.maximum(x[near] - h / 2, center - delta)
+            right = np.minimum(x[near] + h / 2, center + delta)
+            shares[near] = np.maximum(right - left, 0) / h
+    return shares
+
+
+def _velocity_range(problem: Problem, x: Array) -> tuple[float, float]:
+    """The least and greatest −G that can matter at these points, whether SGD slides down or climbs as fast."""
+    noise = problem.noise
     if noise.batches:
-        speeds = -noise.batches.gradients(x)[..., 0]
-        return speeds.min(axis=1), speeds.max(axis=1)
+        velocities = -noise.batches.gradients(x)
+        return velocities.min(), velocities.max()
+    slope = problem.oracle.landscape.gradient(x)[:, 0]
     if noise.sigma and noise.is_bounded:
-        reach = np.minimum(noise.radius, 2 * np.abs(slope) + 8 * noise.sigma)
-        return -slope - reach, -slope + reach
-    reach = np.abs(slope) + 8 * np.sqrt(oracle.covariance(x).ravel())
-    return -reach, reach
+        reach = np.minimum(noise.radius, 2 * np.abs(slope) + _REACH * noise.sigma)
+        return (-slope - reach).min(), (-slope + reach).max()
+    reach = np.abs(slope) + _REACH * np.sqrt(problem.oracle.covariance(x).ravel())
+    return -reach.max(), reach.max()
 
 
-def _gaussian_moves(problem: Problem, x: Array, speeds: Array, cell: float) -> Array:
+def _gaussian_moves(problem: Problem, x: Array, velocities: Array, cell: float) -> Array:
+    """For each point, the weight of each velocity: the density, or for a truncated law its mass over the `cell`."""
     oracle, noise = problem.oracle, problem.noise
-    errors = speeds + oracle.landscape.gradient(x[:, None])
+    errors = velocities + oracle.landscape.gradient(x[:, None])
     if not (noise.sigma and noise.is_bounded):
-        return np.exp(-(errors**2) / (2 * oracle.covariance(x[:, None])[:, 0]))
-    near, far = (np.clip(np.abs(errors) + side, -noise.radius, noise.radius) for side in (-cell / 2, cell / 2))
+        variances = oracle.covariance(x[:, None])[:, 0]
+        return np.exp(-(errors**2) / (2 * variances))
+    near = np.clip(np.abs(errors) - cell / 2, -noise.radius, noise.radius)
+    far = np.clip(np.abs(errors) + cell / 2, -noise.radius, noise.radius)
     return ndtr(-near / noise.sigma) - ndtr(-far / noise.sigma)
 
 
 def _minibatch_moves(batches: Batches, x: Array, scale: float, below: int, above: int) -> Array:
+    """`scale` turns a gradient into grid points."""
     terms, batch = len(batches.rows), batches.size
-    require_affordable(len(x), below, above, 4 * terms * (batch * (batch - 1) * (below + above) + 10))
+    work_per_row = 4 * terms * (batch * (batch - 1) * (below + above) + 10)
+    require_affordable(len(x), below, above, work_per_row)
     moves = np.zeros((len(x), below + above + 1))
-    for rows in np.array_split(np.arange(len(x)), len(x) * terms // 1_000_000 + 1):
-        jumps = np.clip(below - scale * batches.gradients(x[rows, None])[..., 0], 0, below + above - 1e-6)
+    pieces = len(x) * terms // 1_000_000 + 1  # a million gradients at a time
+    for rows in np.array_split(np.arange(len(x)), pieces):
+        gradients = batches.gradients(x[rows, None])[..., 0]
+        jumps = np.clip(below - scale * gradients, 0, below + above - 1e-6)
         moves[rows] = _batch_means(jumps, batch, moves.shape[1])
     return moves
 
@@ -102,8 +132,9 @@ def _batch_means(jumps: Array, batch: int, width: int) -> Array:
     moves = np.zeros((len(jumps), width + 1))
     for row in range(len(jumps)):
         first = int(jumps[row].min())
-        spread, law = int(jumps[row].max()) - first + 1, np.ones(1)
-        for _ in range(batch):
+        spread = int(jumps[row].max()) - first + 1
+        law = np.ones(1)
+        for _ in range(batch):  # convolve: the law of the sum, with one more term
             wider = np.zeros(len(law) + spread)
             for jump in jumps[row]:
                 shift, share = int(jump) - first, jump % 1
@@ -111,7 +142,7 @@ def _batch_means(jumps: Array, batch: int, width: int) -> Array:
                     wider[k + shift] += law[k] * (1 - share)
                     wider[k + shift + 1] += law[k] * share
             law = wider / jumps.shape[1]
-        for k in range(len(law)):
+        for k in range(len(law)):  # divide the sum by the size of the batch
             share = (k % batch) / batch
             moves[row, first + k // batch] += law[k] * (1 - share)
             moves[row, first + k // batch + 1] += law[k] * share

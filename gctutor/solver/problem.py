@@ -1,18 +1,23 @@
-"""What the solver is asked, and the part of space in which it has to look."""
+"""What the solver is asked, and the part of space in which it has to look.
 
-from dataclasses import dataclass
+A grid has to end somewhere. At the temperature T = ησ²/2, SGD is found at a height h above a well about exp(−h/T) as
+often as in it. So walls some temperatures above the highest pass change nothing.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from gctutor.core.errors import GCTutorError
+from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array
 from gctutor.core.sampling import grid
 from gctutor.landscapes.target import Target
 from gctutor.oracles.base import Oracle
 from gctutor.oracles.noise import Noise
 
-MARGIN = 18  # SGD is followed this many temperatures above the highest point that matters
+MARGIN = 18  # temperatures from the highest point that matters up to the walls, which SGD then meets once in 10⁸
+_WIDENINGS = (4, 2.8, 2, 1.4)  # of the margin: where η × curvature is 2, one jump climbs at a quarter of the usual cost
 
 NEVER_ARRIVES = (
     "The mean time is infinite, because the noise cannot climb out of some well (Assumption 3 fails), or because its "
@@ -49,16 +54,75 @@ class Problem:
 
     def extent(self, axes: Array, margin: float = MARGIN) -> Array:
         """A box, in coordinates along the columns of `axes`, whose walls SGD hardly ever feels."""
-        landscape, landmarks = self.oracle.landscape, self.landmarks
-        ceiling = self.ceiling(margin, landmarks)
-        needed = np.vstack([landmarks, self.starts]) @ axes
+        f = self.oracle.landscape
+        ceiling = self.ceiling(margin, self.landmarks)
+        needed = np.vstack([self.landmarks, self.starts]) @ axes
         box = np.column_stack([needed.min(axis=0) - self.delta, needed.max(axis=0) + self.delta])
-        for _ in range(400):
-            faces = landscape(grid(box, (101,) * landscape.dim) @ axes.T)
-            low = np.array([[np.take(faces, end, axis).min() < ceiling for end in (0, -1)] for axis in range(len(box))])
-            if not low.any():
+        for _ in range(400):  # move each face that is too low outwards by 1%
+            heights = f(grid(box, (101,) * f.dim) @ axes.T)
+            lowest = np.array([[np.take(heights, end, axis).min() for end in (0, -1)] for axis in range(f.dim)])
+            too_low = lowest < ceiling
+            if not too_low.any():
                 return box
-            box += low * np.array([-0.01, 0.01]) * np.ptp(box, axis=1, keepdims=True)
+            box += too_low * np.array([-0.01, 0.01]) * np.ptp(box, axis=1, keepdims=True)
         raise GCTutorError(
             "f does not rise enough far from its wells to hold SGD in, so the solver has no region to use."
         )
+
+
+def without_high_wells(problem: Problem) -> Problem:
+    """Leave out the wells and passes above the start, if SGD only slides and is too unlikely to stray into them."""
+    f = problem.oracle.landscape
+    if problem.start is None:
+        return problem
+    heights = f(problem.landmarks)
+    level = f(np.vstack([problem.start, problem.target.centers])).max()
+    x = np.vstack([problem.landmarks, grid(f.box, (60, 60)).reshape(-1, 2)])
+    temperatures = problem.eta / 2 * problem.variances(x[f(x) <= max(heights.max(), level)])
+    hot, cold = temperatures.max(), temperatures.min()
+
+    wells = [c for c in f.critical_components if c.kind not in ("saddle", "maximum")]
+    traps = [c.value for c in wells if problem.target.distance(c.point) > problem.delta]
+    if traps:
+        log_longest_stay = (heights.max() - min(traps)) / cold
+        log_rarity = (heights.max() - level) / hot
+        if log_longest_stay + MARGIN > log_rarity:
+            return problem
+    return replace(problem, landmarks=problem.landmarks[heights <= level + MARGIN * hot])
+
+
+def with_overshoots(problem: Problem, axes: Array, margin: float) -> Problem:
+    """Raise the region's ceiling where the steps are long.
+
+    Where η × curvature passes 1, a step down a wall overshoots. SGD then climbs more easily than its temperature says,
+    and may leave a well by climbing the far wall and being thrown over the pass. This takes the widest margin from
+    which gradient descent is not thrown higher still, and warns if that is too narrow.
+    """
+    f = problem.oracle.landscape
+    x, _ = _under_ceiling(problem, axes, margin)
+    stiffness = problem.eta * np.linalg.eigvalsh(f.hessian(x)).max()
+    if stiffness <= 1:
+        return problem
+    for widening in _WIDENINGS:
+        try:
+            x, ceiling = _under_ceiling(problem, axes, widening * margin)
+        except GCTutorError:  # f does not rise that high
+            continue
+        after_step = x - problem.eta * f.gradient(x)
+        if (f(after_step) <= ceiling).all():
+            problem = replace(problem, height=ceiling)
+            if widening == _WIDENINGS[0]:
+                return problem
+            break
+    if stiffness > 2:
+        warn("At this step size SGD can reach walls where it blows up. The solver keeps it inside them instead.")
+    return problem
+
+
+def _under_ceiling(problem: Problem, axes: Array, margin: float) -> tuple[Array, float]:
+    """Points under the ceiling that goes with this margin, and that ceiling."""
+    f = problem.oracle.landscape
+    ceiling = problem.ceiling(margin, problem.landmarks)
+    shape = (1600,) if f.dim == 1 else (40, 40)
+    x = grid(problem.extent(axes, margin), shape).reshape(-1, f.dim) @ axes.T
+    return np.vstack([problem.landmarks, x[f(x) <= ceiling]]), ceiling

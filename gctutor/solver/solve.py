@@ -1,4 +1,16 @@
-"""The solver's public face: choose the equation, refine its grid until it settles, and say how far to trust it."""
+"""The mean hitting time from the solver: choose a chain, refine its grid until the answer settles, and extrapolate.
+
+If the error falls like the p-th power of the spacing, two grids whose spacings have the ratio r give the answer
+
+    fine + (fine − coarse) / (r^p − 1),
+
+which is Richardson extrapolation. The size of that correction, with p = 2, is the estimate of the error.
+
+References
+----------
+Richardson (1911), The approximate arithmetical solution by finite differences of physical problems involving
+differential equations, Philosophical Transactions of the Royal Society A 210, 307–357.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +19,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,21 +34,23 @@ from gctutor.landscapes.places import Targets
 from gctutor.landscapes.target import Target, checked_goal
 from gctutor.oracles.base import Oracle, require_oracle
 from gctutor.oracles.builtin import is_builtin, noise_of, require_independent_draws
-from gctutor.solver.diffusion import Diffusion
-from gctutor.solver.elimination import LONGEST, TooFine
-from gctutor.solver.finite_sums import minibatch_grids
-from gctutor.solver.heights import narrowed, widened
-from gctutor.solver.kernels import gaussian_grids
-from gctutor.solver.lattice import GridTimes
-from gctutor.solver.line import line_grids
-from gctutor.solver.problem import NEVER_ARRIVES, Problem
+from gctutor.solver.chain import Chain
+from gctutor.solver.diffusion import Diffusion, with_detours
+from gctutor.solver.gaussian import gaussian_chains
+from gctutor.solver.gth import LONGEST
+from gctutor.solver.lattice import GridTimes, TooFine
+from gctutor.solver.line import line_chains
+from gctutor.solver.minibatch import minibatch_chains
+from gctutor.solver.problem import NEVER_ARRIVES, Problem, without_high_wells
 
-AIM, TRUSTED = 0.03, 0.1  # errors in ln E[τ]
-GOOD_LIMIT = 0.07  # the diffusion limit serves where its own error is estimated to be below this
-_MOST_GRIDS = 7
-_LUCK = 8  # a refinement is not believed to shrink the error by more than this factor
+# Errors in ln E[τ], which are relative errors in E[τ].
+AIM = 0.03  # refinement stops here, which is below the sampling error of 500 runs
+TRUSTED = 0.1  # a larger one gives a warning
+_GOOD_LIMIT = TRUSTED - AIM  # the diffusion limit serves where its own error is estimated to be below this
+
+_MOST_GRIDS = 7  # the last is eight times as fine as the first
+_BEST_GAIN = 8  # a refinement that seems to shrink the error by more than this factor is taken to be lucky
 _SWING = 0.5  # grids whose answers go up and down by more than this say nothing of the error
-_RIM = 2  # the time may grow as this power of 1/δ without raising suspicion; a plain search grows as the first
 _INFINITE = 1e50  # a logarithm above this has some of `lattice.NEVER` in it
 
 
@@ -122,19 +137,23 @@ class HittingTimeMap:
     def _values(self, x: Array) -> Array:
         coarse, fine = self._grids[-2:]
         values = fine(x)
-        change = np.where(coarse.failed(x) | (np.maximum(values, coarse(x)) > _INFINITE), 0, values - coarse(x))
-        values = values + change / ((coarse.spacing / fine.spacing) ** fine.order - 1)  # Richardson's rule
-        return np.where(self._target.distance(x) <= self._delta, 0.0, np.maximum(values, 0))
+        unknown = coarse.failed(x) | (np.maximum(values, coarse(x)) > _INFINITE)
+        change = np.where(unknown, 0, values - coarse(x))
+        ratio = coarse.spacing / fine.spacing
+        extrapolated = values + change / (ratio**fine.order - 1)
+        return np.where(self._target.distance(x) <= self._delta, 0.0, np.maximum(extrapolated, 0))
 
     def _errors(self, x: Array) -> Array:
-        *earlier, coarse, fine = self._grids
-        values = [np.minimum(times(x), _INFINITE) for times in self._grids]
-        errors = np.abs(values[-1] - values[-2]) / ((coarse.spacing / fine.spacing) ** 2 - 1)
-        if earlier:
-            before, last = values[1] - values[0], values[2] - values[1]
-            swings = (before * last < 0) & (np.minimum(np.abs(before), np.abs(last)) > _SWING)
-            errors = np.where(swings, np.inf, np.maximum(errors, np.abs(before) / _LUCK))
-        errors = np.where(coarse.failed(x) | fine.failed(x) | (errors > np.log(LONGEST)), np.inf, errors)
+        coarse, fine = self._grids[-2:]
+        changes = np.diff([np.minimum(times(x), _INFINITE) for times in self._grids], axis=0)
+        ratio = coarse.spacing / fine.spacing
+        errors = np.abs(changes[-1]) / (ratio**2 - 1)
+        if len(changes) == 2:
+            errors = np.maximum(errors, np.abs(changes[0]) / _BEST_GAIN)
+            swings = (changes[0] * changes[1] < 0) & (np.abs(changes).min(axis=0) > _SWING)
+            errors = np.where(swings, np.inf, errors)
+        unknown = coarse.failed(x) | fine.failed(x) | (errors > np.log(LONGEST))
+        errors = np.where(unknown, np.inf, errors)
         return np.where(self._target.distance(x) <= self._delta, 0.0, errors)
 
     def _error_at(self, probes: Array) -> float:
@@ -261,15 +280,15 @@ def _solve(
     assert noise is not None
     problem = Problem(oracle, noise, eta, delta, target, start, probes, landmarks)
     if oracle.landscape.dim == 1:
-        result = _refined(problem, line_grids(problem))
+        result = _refined(problem, line_chains(problem))
         if noise.batches and start is not None:
-            _require_clear_rim(problem, result)
+            _warn_if_barely_reached(problem, result)
     elif not noise.is_bounded:
-        result = _limit_or_chain(widened(narrowed(problem)))
+        result = _limit_or_chain(with_detours(without_high_wells(problem)))
     elif noise.batches:
-        result = _refined(problem, minibatch_grids(problem, noise.batches))
+        result = _refined(problem, minibatch_chains(problem, noise.batches))
     else:
-        result = _refined(problem, gaussian_grids(problem))
+        result = _refined(problem, gaussian_chains(problem))
     error = result._error_at(probes)
     if error == np.inf and start is not None:
         raise TooFine(
@@ -282,11 +301,12 @@ def _solve(
     return result
 
 
-def _require_clear_rim(problem: Problem, result: HittingTimeMap) -> None:
+def _warn_if_barely_reached(problem: Problem, result: HittingTimeMap) -> None:
     """A finite sum takes SGD only to certain places. If those just miss the target, a grid lets it in by rounding."""
     smaller = replace(problem, delta=max(problem.delta - result._grids[-1].spacing, problem.delta / 2))
-    rise = _refined(smaller, line_grids(smaller))._values(problem.starts) - result._values(problem.starts)
-    if rise.max() > TRUSTED + _RIM * np.log(problem.delta / smaller.delta):
+    rise = _refined(smaller, line_chains(smaller))._values(problem.starts) - result._values(problem.starts)
+    explained = 2 * np.log(problem.delta / smaller.delta)  # allow growth as 1/δ², where a plain search grows as 1/δ
+    if rise.max() > TRUSTED + explained:
         warn(
             "The steps only just reach the edge of the target, if they do, so the mean time may be far longer or "
             "infinite. Use a larger tolerance or a smaller step size."
@@ -297,19 +317,21 @@ def _limit_or_chain(problem: Problem) -> HittingTimeMap:
     """The diffusion limit is the cheaper by far at small steps. Where it is poor, the chain is mostly affordable."""
     try:
         diffusion = Diffusion(problem)
+        limit_error = diffusion.error()
     except TooFine:
-        return _refined(problem, gaussian_grids(problem))
-    doubt = diffusion.error()
-    limit = cache(lambda: _refined(problem, diffusion.grids()))
-    if doubt > GOOD_LIMIT or limit()._error_at(problem.starts) > TRUSTED:
+        return _refined(problem, gaussian_chains(problem))
+    limit = cache(lambda: _refined(problem, diffusion.chains()))
+    if limit_error > _GOOD_LIMIT or limit()._error_at(problem.starts) > TRUSTED:
         with suppress(TooFine):
-            chain = _refined(problem, gaussian_grids(problem))
+            chain = _refined(problem, gaussian_chains(problem))
             error = chain._error_at(problem.starts)
-            if error < min(doubt, TRUSTED) or error < doubt + limit()._error_at(problem.starts):
+            if error < min(limit_error, TRUSTED) or error < limit_error + limit()._error_at(problem.starts):
                 return chain
-    if doubt > TRUSTED:
+    if limit_error > TRUSTED:
         amount = (
-            f"off by {doubt:.2g}" if doubt < np.inf else "far too low, since the tolerance is smaller than one step"
+            f"off by {limit_error:.2g}"
+            if limit_error < np.inf
+            else "far too low, since the tolerance is smaller than one step"
         )
         warn(
             "SGD's own chain is past the solver's limit here, and the diffusion that stands in for it takes steps "
@@ -318,17 +340,22 @@ def _limit_or_chain(problem: Problem) -> HittingTimeMap:
     return limit()
 
 
-def _refined(problem: Problem, finer_and_finer: Iterator[GridTimes]) -> HittingTimeMap:
-    bounded, grids, result = problem.noise.is_bounded, [], None
+def _refined(problem: Problem, finer_and_finer: Iterator[Chain]) -> HittingTimeMap:
+    """Solve each chain in turn, until the answer at the starts has settled or the next is too fine."""
+    grids: list[GridTimes] = []
+    result = None
     with progress_bar(_MOST_GRIDS, "grids") as bar:
         try:
-            for times in islice(finer_and_finer, _MOST_GRIDS):
+            for times in map(attrgetter("log_mean_times"), islice(finer_and_finer, _MOST_GRIDS)):
                 grids.append(times)
                 bar.update()
-                if len(grids) > 1:
-                    result = HittingTimeMap(problem.eta, problem.target, problem.delta, bounded, tuple(grids[-3:]))
-                    if len(grids) >= times.order / 2 + 1 and result._error_at(problem.starts) <= AIM:
-                        break
+                if len(grids) == 1:
+                    continue
+                last = tuple(grids[-3:])
+                result = HittingTimeMap(problem.eta, problem.target, problem.delta, problem.noise.is_bounded, last)
+                needed = 2 if times.order == 2 else 3  # a higher order is believed only after a third grid
+                if len(grids) >= needed and result._error_at(problem.starts) <= AIM:
+                    break
         except TooFine:
             if result is None:
                 raise

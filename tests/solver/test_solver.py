@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gctutor as gc
-from gctutor.solver import elimination
+from gctutor.solver import gth
 
 TILTED = gc.Landscape("(x^2 - 1)^2 + 0.75x", [(-2, 2)])
 
@@ -81,7 +81,7 @@ def test_it_says_where_it_cannot_be_trusted(oracle, camel, monkeypatch):
     ]:
         with pytest.raises(gc.GCTutorError, match=cause):
             gc.log_mean_hitting_time(noise, "p3", eta=eta, delta=0.1)
-    monkeypatch.setattr(elimination, "MAX_WORK", 1.5e9)
+    monkeypatch.setattr(gth, "MAX_WORK", 1.5e9)
     with pytest.warns(gc.GCTutorWarning, match="too coarse"):
         gc.log_mean_hitting_time(finite_sum((-3, 1, 1, 1)), "p3", eta=1 / 1000, delta=0.1)
 

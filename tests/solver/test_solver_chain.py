@@ -7,9 +7,9 @@ import pytest
 from scipy.sparse import csr_array
 
 import gctutor as gc
-from gctutor.solver.frontal import Elimination, SparseChain
-from gctutor.solver.jumps import minibatch_moves
 from gctutor.solver.lattice import Lattice
+from gctutor.solver.minibatch import minibatch_moves
+from gctutor.solver.multifrontal import Multifrontal
 
 WELLS = gc.landscapes.double_well(2)
 
@@ -37,7 +37,7 @@ def test_the_elimination_against_a_dense_solver():
     weights, absorbed, sources = near * rng.random(near.shape) * (rng.random(near.shape) < 0.5), *rng.random((2, 500))
     total = weights.sum(axis=1) + absorbed
     moves = weights / total[:, None]
-    elimination = Elimination(SparseChain(cells, csr_array(moves), absorbed / total, np.ones(500)))
+    elimination = Multifrontal(cells, csr_array(moves), absorbed / total, np.ones(500))
     visits = np.linalg.inv(np.eye(500) - moves)
     np.testing.assert_allclose(elimination.times_and_visits(sources), [visits.sum(axis=1), sources @ visits])
     for overflows in (False, True):
@@ -47,9 +47,9 @@ def test_the_elimination_against_a_dense_solver():
 @pytest.mark.parametrize("size", [150, 600])
 def test_the_elimination_keeps_its_accuracy_up_to_overflow_and_past_it(size):
     moves = csr_array(np.diag(np.full(size - 1, 0.1), 1) + np.diag(np.ones(size - 1), -1))
-    chain = SparseChain(np.arange(size)[:, None], moves, np.r_[np.zeros(size - 1), 0.1], np.ones(size))
+    elimination = Multifrontal(np.arange(size)[:, None], moves, np.r_[np.zeros(size - 1), 0.1], np.ones(size))
     expected = (size + 2) * np.log(10) - np.log(81)  # the sum over top < size and k ≤ top of 10^(k + 1)
-    assert Elimination(chain).log_times()[0] == pytest.approx(expected, abs=1e-8)
+    assert elimination.log_times()[0] == pytest.approx(expected, abs=1e-8)
 
 
 @pytest.mark.parametrize("batch", [1, 3])
