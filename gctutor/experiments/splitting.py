@@ -1,8 +1,9 @@
-"""Mean hitting times far too long to wait for, from the real discrete SGD."""
+"""Mean hitting times far too long to wait for, from the real discrete SGD. The method is in `weighted_ensemble`."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
@@ -11,23 +12,21 @@ import numpy as np
 
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError, warn
-from gctutor.core.inputs import Array, Seed
+from gctutor.core.inputs import Seed
 from gctutor.core.progress import progress_bar
 from gctutor.core.waiting import result_of
 from gctutor.engine.finish import Until
-from gctutor.experiments.ensemble import Exits, watch_exits
 from gctutor.experiments.hitting import require_goal
 from gctutor.experiments.runs import log_interval
-from gctutor.experiments.wells import Wells
+from gctutor.experiments.weighted_ensemble.rates import log_time_and_error
+from gctutor.experiments.weighted_ensemble.recycling import Sinks
+from gctutor.experiments.weighted_ensemble.walkers import Ensemble, Flux
 from gctutor.landscapes.landscape import Place
 from gctutor.landscapes.places import Targets, minimum_at
 from gctutor.oracles.base import Oracle, require_oracle
 from gctutor.oracles.builtin import require_independent_draws
 
-MAX_WELLS = 64
-_MOST_LOST = 0.01  # of the weight that arrives: more than this may not diverge in silence
-_MOST_ERROR = 0.5  # in ln(mean); past this the jackknife itself is unreliable
-_DRIFT_ERRORS, _LEAST_DRIFT = 8, 0.2  # the two halves of the watch may differ by this many errors, or by this much
+MAX_WELLS = 64  # each takes some seconds
 _UNEVEN = 0.3  # one repeat's error in ln(mean): past this, much of a rate comes from a few heavy copies
 _ANISOTROPIC = 3  # the ratio of the noise's variances from which escapes leave the valleys that the bins follow
 
@@ -99,9 +98,10 @@ def splitting(
 ) -> RareTime:
     r"""Estimate a mean hitting time that is too long to wait for, by cloning the runs that climb.
 
-    This is the real discrete SGD, for any oracle and dimension. Every well that SGD can reach gets ensembles of its
-    own, which measure its rate of exit to each other well, so a trap behind the start is counted. The rates k give the
-    mean times T of a chain on the wells, with T = 0 in the goal:
+    This is the weighted ensemble method of Huber and Kim (1996) on the real discrete SGD, for any oracle and dimension.
+    Every well that SGD can reach gets ensembles of its own, which measure its rate of exit to each other well, so a
+    trap behind the start is counted. The rates k give the mean times T of a chain on the wells, with T = 0 in the
+    goal:
 
     .. math:: T_i \sum_j k_{ij} = 1 + \sum_j k_{ij} T_j
 
@@ -155,79 +155,49 @@ def splitting(
     >>> print(np.log(time.mean).round(), round(gc.log_mean_hitting_time(oracle, "p3", eta=0.005, delta=0.1), 1))
     18.0 17.7
     """
-    landscape, repeats = require_oracle(oracle), inputs.count(repeats, "repeats", 1000, least=4)
+    landscape = require_oracle(oracle)
+    repeats = inputs.count(repeats, "repeats", 1000, least=4)
     require_goal(delta, until)
     require_independent_draws(oracle, "Splitting")
-    eta, source = inputs.positive(eta, "The step size eta"), inputs.generator(rng)
-    wells = Wells(oracle, minimum_at(landscape, start), eta, delta, targets, until)
-    traps = wells.traps
+    eta = inputs.positive(eta, "The step size eta")
+    rng = inputs.generator(rng)
+    sinks = Sinks(oracle, minimum_at(landscape, start), eta, delta, targets, until)
+    traps = sinks.traps
     if len(traps) > MAX_WELLS:
         raise GCTutorError(f"Splitting handles up to {MAX_WELLS} spurious minima, and there are {len(traps)}.")
 
-    found: dict[int, Exits] = {}
-    waiting = [0]
-    stop = Event()
-
-    with progress_bar(len(traps), "wells") as bar, ThreadPoolExecutor(1) as pool:  # half the repeats on each thread
+    fluxes: dict[int, Flux] = {}
+    waiting = [0]  # the traps that walkers have reached, and whose own flux is still to be measured
+    with progress_bar(len(traps), "wells") as bar:
         while waiting:
-            trap = traps[number := waiting.pop()]
-            watch = wells.watch(number)
-            watch.job.prepare()
-            second = pool.submit(watch_exits, watch, stop, repeats // 2, source.spawn(1)[0], lambda _done: None)
-            try:
-                first = watch_exits(watch, stop, repeats - repeats // 2, source, bar.update)
-                found[number] = exits = first.joined(result_of(second))
-            except BaseException:
-                stop.set()
-                raise
-            wells.check(number, watch, exits)
-            reached = np.flatnonzero(exits.weights.sum(axis=(0, 1))[:-1]).tolist()
-            waiting += [i for i in reached if i not in found and i not in waiting]
-            if exits.lost > _MOST_LOST * exits.weights.sum():
-                warn(f"Runs from {trap.name} diverge often enough to bias the estimate. Use a smaller step size.")
-    time = _estimate(found, len(traps), repeats)
-    variances = np.linalg.eigvalsh(oracle.covariance(np.array([traps[number].point for number in found])))
-    if time.relative_error * math.sqrt(repeats) > _UNEVEN and (variances[:, -1] > _ANISOTROPIC * variances[:, 0]).any():
+            source = waiting.pop()
+            ensemble = sinks.ensemble(traps[source])
+            fluxes[source] = flux = _flux_on_two_threads(ensemble, repeats, rng, bar.update)
+            sinks.warn_of_leaks(traps[source], ensemble, flux)
+            into_traps = flux.recycled.sum(axis=(0, 1))[:-1]
+            waiting += [i for i in np.flatnonzero(into_traps).tolist() if i not in fluxes and i not in waiting]
+    log_time, error = log_time_and_error(fluxes)
+
+    variances = np.linalg.eigvalsh(oracle.covariance(np.array([traps[source].point for source in fluxes])))
+    is_anisotropic = (variances[:, -1] > _ANISOTROPIC * variances[:, 0]).any()
+    if is_anisotropic and error * math.sqrt(repeats) > _UNEVEN:
         warn(
             "The noise is anisotropic, and a few heavy copies carry the splitting estimate. It tends to be too high, "
             "and its interval too narrow. A larger step size or many more repeats would help."
         )
-    return time
+    return RareTime(math.exp(log_time), error, repeats)
 
 
-def _estimate(found: dict[int, Exits], traps: int, repeats: int) -> RareTime:
-    def log_time(halves: list[int], left_out: int = -1) -> float:
-        kept, rates = (
-            np.ix_(np.array(halves), np.flatnonzero(np.arange(repeats) != left_out)),
-            np.zeros((traps, traps + 1)),
-        )
-        rates[:, -1] = 1  # wells that were never reached play no part
-        for number, exits in found.items():
-            rates[number] = exits.weights[kept].sum(axis=(0, 1)) / exits.steps[kept].sum()
-        return _log_chain_time(rates)
-
-    whole, parts = log_time([0, 1]), np.array([log_time([0, 1], i) for i in range(repeats)])
-    if not np.isfinite(parts).all():
-        raise GCTutorError(
-            "Hardly any copy reached the target. The noise may be too weak to leave some well (Assumption 3), "
-            "or the step size too small."
-        )
-    error = float(parts.std() * math.sqrt(repeats - 1))
-    if error > _MOST_ERROR or abs(log_time([0]) - log_time([1])) > max(_DRIFT_ERRORS * error, _LEAST_DRIFT):
-        warn("The splitting estimate has not settled, and its interval may be too narrow. Use more repeats.")
-    return RareTime(math.exp(whole), error, repeats)
-
-
-def _log_chain_time(rates: Array) -> float:
-    """From the first well, given the rate from each well to each other and, in the last column, to the target."""
-    rates, waits = rates.copy(), np.ones(len(rates))
-    np.fill_diagonal(rates, 0)
-    with np.errstate(all="ignore"):  # a well that was never left has an infinite time
-        for well in range(len(rates) - 1, 0, -1):  # pass on its exits and its wait; nothing is subtracted
-            sources = np.flatnonzero(rates[:well, well])
-            shares = rates[sources, well] / rates[well].sum()
-            waits[sources] += shares * waits[well]
-            rates[sources] += np.outer(shares, rates[well])
-            rates[:, well] = 0
-            np.fill_diagonal(rates, 0)
-        return float(np.log(waits[0] / rates[0, -1]))
+def _flux_on_two_threads(
+    ensemble: Ensemble, repeats: int, rng: np.random.Generator, tick: Callable[[float], object]
+) -> Flux:
+    """Half the repeats on each, however many cores there are, so that a seed gives one result."""
+    ensemble.job.prepare()
+    stop = Event()
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(ensemble.flux, repeats // 2, rng.spawn(1)[0], stop, lambda _share: None)
+        try:
+            first = ensemble.flux(repeats - repeats // 2, rng, stop, tick)
+            return first.joined(result_of(second))
+        finally:
+            stop.set()

@@ -8,7 +8,7 @@ import numpy as np
 from noises import ORACLES
 
 import gctutor as gc
-from gctutor.experiments import ensemble, escapes, hitting
+from gctutor.experiments import escapes, hitting
 
 NOISES = {name: oracle for name, oracle in ORACLES.items() if name != "own"}
 NOISES["every row"] = gc.GaussianOracle(NOISES["data"].landscape, variance="20 + f")
@@ -41,11 +41,6 @@ def hops():
     return [*result.counts.ravel(), *result.steps]
 
 
-def rare_time():
-    with patch.object(ensemble, "_WORK", 3e5):
-        return gc.splitting(PLANE, "p3", repeats=4, **SETTING).mean
-
-
 CALLS = {
     **{f"sample, {name}": partial(oracle.sample, [[1, 0], [0.2, 0.3]], 0) for name, oracle in NOISES.items()},
     **{f"times, {name}": partial(times, oracle) for name, oracle in NOISES.items()},
@@ -56,7 +51,6 @@ CALLS = {
     "sweep": lambda: gc.sweep(PLANE, (1, 0), etas=[0.06, 0.08], delta=0.2, runs=40, rng=4).means,
     "escape_paths": escape_lengths,
     "count_hops": hops,
-    "splitting": rare_time,
 }
 
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 import gctutor as gc
-from gctutor.experiments import ensemble
+from gctutor.experiments.weighted_ensemble import rates, walkers
 
 
 @pytest.fixture(autouse=True)
 def small_ensembles(monkeypatch):
-    monkeypatch.setattr(ensemble, "_WORK", 8e6)
+    monkeypatch.setattr(walkers, "_WORK", 8e6)
 
 
 @pytest.mark.parametrize("errors", [(3, -1, -1, -1), (-3, 1, 1, 1)])
@@ -15,6 +15,32 @@ def test_splitting_agrees_with_the_solver_on_minibatch_noise(errors):
     noise = gc.MinibatchOracle([f"(x^2 - 1)^2 + 0.75x + ({z})x" for z in errors], [(-2, 2)])
     low, high = gc.splitting(noise, "p3", eta=1 / 60, delta=0.1, repeats=10, rng=0).confidence_interval(0.99)
     assert low < np.exp(gc.log_mean_hitting_time(noise, "p3", eta=1 / 60, delta=0.1)) < high < 3 * low
+
+
+def test_splitting_agrees_with_the_solver_in_the_plane_and_a_seed_repeats_it():
+    oracle, setting = gc.GaussianOracle(gc.landscapes.double_well(2), 5), {"eta": 0.008, "delta": 0.2}
+    found, again = (gc.splitting(oracle, "p3", repeats=4, rng=1, **setting) for _ in range(2))
+    assert found == again
+    assert np.log(found.mean) == pytest.approx(gc.log_mean_hitting_time(oracle, "p3", **setting), abs=0.25)
+
+
+def test_resampling_keeps_each_bins_weight_and_copies_walkers_in_proportion():
+    class Halves:
+        count = 2
+
+        def __call__(self, x):
+            return (x[:, 0] > 0).astype(int)
+
+    points, weights = np.array([[-1.0], [1.0], [-2.0], [2.0]]), np.array([0.75, 1e-30, 0.25, 1e-30])
+    after = walkers.resample(walkers.Walkers(points, weights, np.zeros(4, int)), Halves(), 16, np.random.default_rng(0))
+    assert after.points.ravel().tolist() == [-1] * 6 + [-2] * 2 + [1] * 4 + [2] * 4
+    np.testing.assert_allclose(after.weights, [1 / 8] * 8 + [2e-30 / 8] * 8)
+
+
+def test_the_rates_give_the_mean_time_of_their_chain():
+    k = np.random.default_rng(0).random((5, 6))
+    times = np.linalg.solve(np.diag(k.sum(axis=1)) - k[:, :-1], np.ones(5))
+    assert rates.log_mean_time(k) == pytest.approx(np.log(times[0]))
 
 
 def test_splitting_counts_the_trap_behind_the_start(oracle):

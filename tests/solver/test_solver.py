@@ -27,8 +27,9 @@ def test_elimination_keeps_its_accuracy_where_the_time_is_1e100():
     up, down, size = 1e-5, 1.0, 20  # a walk that is absorbed on stepping up from its top state
     moves, absorbed = np.tile([down, 0, up], (size, 1)), np.r_[np.zeros(size - 1), up]
     moves[0, 0] = moves[-1, 2] = 0
+    band = gth.Band(moves, np.array([-1, 0, 1]))
     expected = sum((down / up) ** k / up for top in range(size) for k in range(top + 1))
-    assert elimination.mean_times(moves, 1, absorbed, np.ones(size))[0] == pytest.approx(expected, rel=1e-12)
+    assert gth.mean_times(band, absorbed, np.ones(size))[0] == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize(
