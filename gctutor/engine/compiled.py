@@ -6,27 +6,29 @@ import numpy as np
 
 from gctutor.core.inputs import Indices
 from gctutor.engine import kernel
-from gctutor.engine.finish import Finish
-from gctutor.engine.kernel import Desk, Region, Test, Update
-from gctutor.engine.state import RUNNING, Record, Runs, Stretch, heed
-from gctutor.engine.steering import Steering
+from gctutor.engine.goals import StoppingCondition
+from gctutor.engine.kernel import GoalTest, Region, Update, Workspace
+from gctutor.engine.rules import UpdateRule
+from gctutor.engine.state import RUNNING, Record, Runs, Stretch, raise_if_stopped
 from gctutor.functions.program import LANES, STRIDE
 from gctutor.oracles.lanes import GRADIENT, POINT, REACHED, VALUE, coordinate_rows, memory_rows
 from gctutor.oracles.noise import Noise
 from gctutor.oracles.recipes import NO_MEAN, SLICE, VECTOR, new_block, recipe_of, value_mean
 from gctutor.oracles.streams import WORDS
 
-PLAIN = Update(0, 0, np.empty((0, 0)))
+PLAIN = Update(0, 0, np.empty((0, 0)))  # plain SGD
 _SHORTEST = 64  # steps in a slice, if a full block of lanes can afford them: loading a lane costs a few
 
 
 class CompiledLoop:
-    def __init__(self, noise: Noise, rule: Steering | None, finish: Finish) -> None:
+    def __init__(self, noise: Noise, rule: UpdateRule | None, finish: StoppingCondition) -> None:
         """May raise `NotCompilable`, for the function."""
-        dim, self._recipe = noise.function.dim, recipe_of(noise)
+        dim = noise.function.dim
+        self._recipe = recipe_of(noise)
+        self._cost = noise.cost + finish.cost
         columns = max(self._recipe.mean.data.shape[1], noise.function.rows.shape[1])
         memory = memory_rows(columns, len(rule.initial) if rule else 0)
-        self._rows, self._cost = memory.stop, noise.cost + finish.cost
+        self._rows = memory.stop
 
         self._rule, self._update = rule, PLAIN
         if rule and rule.program:
@@ -35,27 +37,31 @@ class CompiledLoop:
             self._cost += rule.program.cost
 
         centers, tangents, radii = (np.array(part, float, order="C") for part in finish.target)
-        self._region, self._test = Region(centers, tangents, radii, finish.delta, finish.far), Test(0, NO_MEAN)
+        self._region = Region(centers, tangents, radii, finish.delta, finish.far)
+        self._test = GoalTest(0, NO_MEAN)
         if finish.program:
             reads = [*coordinate_rows(POINT, dim), *([VALUE] if finish.function else [])]
             value = value_mean(finish.function) if finish.function else NO_MEAN
-            self._test = Test(finish.program.compile(reads, [REACHED]), value)
+            self._test = GoalTest(finish.program.compile(reads, [REACHED]), value)
 
     def advance(self, stretch: Stretch, runs: Runs, active: Indices, record: Record, stop: Event | None) -> None:
-        work, desk, done = int(SLICE / self._cost), new_desk(self._rows), 0
+        workspace = new_workspace(self._rows)
+        work = int(SLICE / self._cost)  # steps, over all runs, in one call of the kernel
+        done = 0
         while done < len(stretch.etas) and len(active):
             steps = max(work // max(len(active), VECTOR), min(_SHORTEST, work // LANES), 1)
-            part = stretch.part(done, done := done + steps)
+            part = stretch.part(done, done + steps)
+            done += steps
             update = self._update
             if self._rule:
                 update = update._replace(constants=self._rule.constants(part.n, len(part.etas)))
             width = len(active) if steps * len(active) <= work else max(work // len(part.etas), VECTOR)
             for first in range(0, len(active), width):
-                heed(stop)
+                raise_if_stopped(stop)
                 some = active[first : first + width]
-                kernel.advance(self._recipe, update, self._region, self._test, part, runs, some, record, desk)
+                kernel.advance(self._recipe, update, self._region, self._test, part, runs, some, record, workspace)
             active = active[runs.status[active] == RUNNING]
 
 
-def new_desk(rows: int) -> Desk:
-    return Desk(new_block(rows), np.zeros(WORDS * STRIDE, np.uint64), np.zeros(LANES, np.intp))
+def new_workspace(rows: int) -> Workspace:
+    return Workspace(new_block(rows), np.zeros(WORDS * STRIDE, np.uint64), np.zeros(LANES, np.intp))

@@ -17,19 +17,17 @@ from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array, Words
 from gctutor.core.sampling import spread
 from gctutor.engine.compiled import CompiledLoop
-from gctutor.engine.finish import Finish, Until
-from gctutor.engine.goals import Ball
-from gctutor.engine.interpreted import NumPyLoop
-from gctutor.engine.rules import Rule
+from gctutor.engine.goals import Ball, StoppingCondition, Until
+from gctutor.engine.numpy_loop import NumPyLoop
+from gctutor.engine.rules import Rule, UpdateRule
 from gctutor.engine.samplers import Sampler
 from gctutor.engine.schedules import Eta, checked_eta, step_sizes
 from gctutor.engine.screening import ScreenedLoop
-from gctutor.engine.starts import checked_start
 from gctutor.engine.state import ARRIVED, NO_RECORD, Loop, Record, Runs, Stretch
-from gctutor.engine.steering import Steering
 from gctutor.engine.warmup import compile_kernel, compiling
 from gctutor.functions.program import NotCompilable
-from gctutor.landscapes.landscape import Place
+from gctutor.landscapes.components import Component
+from gctutor.landscapes.landscape import Landscape, Place, locate
 from gctutor.landscapes.places import Targets
 from gctutor.landscapes.target import checked_goal
 from gctutor.oracles.base import Oracle, require_oracle
@@ -37,16 +35,16 @@ from gctutor.oracles.builtin import noise_of
 from gctutor.oracles.noise import Noise
 from gctutor.oracles.recipes import VECTOR
 
-MAX_STEPS = 10**12
+MAX_STEPS = 10**12  # for one run: hours, even at the quickest
 COMPILED = "compiled kernel"
 
-# A stretch grows with the steps so far, so that a short run works out few step sizes and screens few steps in vain.
-FIRST_STRETCH, GROWTH, _LONGEST_STRETCH = 256, 15, 1 << 16
+_LONGEST_STRETCH = 1 << 16  # steps whose sizes are worked out at once: half a megabyte of them
 _MOST_NUMBERS = 100_000_000  # in the points and the rule's states of all the runs, which are copied a few times
 _DEAR_TEST, _LEAST_DEAR = 2, 100  # a goal is screened if its test costs this many steps, and this many nanoseconds
 
-# Nanoseconds for one step of one run.
-UNIT = 64  # of effort. Any step that costs less than two counts as one, so the budgets of cheap steps are all alike.
+# Nanoseconds for one step of one run, on a typical core. Budgets count these and never the clock, so that a seed gives
+# one result.
+UNIT = 64  # a cheap step. Any step that costs less than two of these counts as one, so their budgets are all alike
 _RESTART = 4000  # a return to Python, shared among a few runs
 _NUMPY = 20 * UNIT  # in the NumPy loop
 _CALL = 200 * UNIT  # there, if Python is called for each run
@@ -59,8 +57,8 @@ class Job:
     noise: Noise | Sampler
     start: Array  # of shape (dim,), or (runs, dim)
     eta: Eta
-    rule: Steering | None
-    finish: Finish
+    rule: UpdateRule | None
+    finish: StoppingCondition
     restart_every: int | None
 
     @classmethod
@@ -77,14 +75,16 @@ class Job:
     ) -> "Job":
         """With neither `delta` nor `until`, the runs never arrive."""
         landscape = require_oracle(oracle)
-        start, eta = checked_start(landscape, start), checked_eta(eta)
-        rule = None if method is None else Steering(method, landscape.dim)
+        start = _checked_start(landscape, start)
+        eta = checked_eta(eta)
+        rule = None if method is None else UpdateRule(method, landscape.dim)
         if until is not None and (delta is not None or targets is not None):
             raise GCTutorError("until= replaces delta= and targets=. Give one goal or the other.")
         if delta is not None:
-            steady = 0 if rule or callable(eta) else eta  # only plain SGD's stability is known
-            until = Ball(*checked_goal(landscape, start if start.ndim == 1 else None, steady, delta, targets))
-        finish = Finish.of(until, landscape, np.atleast_2d(start)[0])
+            eta_to_check = 0 if rule or callable(eta) else eta  # only plain SGD's stability is known
+            one_start = start if start.ndim == 1 else None
+            until = Ball(*checked_goal(landscape, one_start, eta_to_check, delta, targets))
+        finish = StoppingCondition.of(until, landscape, np.atleast_2d(start)[0])
         if start.ndim == 1 and finish.status(start[None])[0] == ARRIVED:
             raise GCTutorError(
                 f"The start {coordinates(start)}, where f = {landscape(start):.4g}, is already in the goal, so the "
@@ -93,22 +93,35 @@ class Job:
         period = None if restart_every is None else inputs.count(restart_every, "restart_every", MAX_STEPS)
         return cls(oracle, noise_of(oracle) or Sampler.of(oracle), start, eta, rule, finish, period)
 
-    def blind(self) -> "Job":
+    def without_goal(self) -> "Job":
         """The same runs, with no goal to stop them."""
-        return replace(self, finish=self.finish.blind())
+        return replace(self, finish=self.finish.without_goal())
 
-    def only(self, run: int) -> "Job":
+    def of_run(self, run: int) -> "Job":
         """With just this run's start."""
         return self if self.start.ndim == 1 else replace(self, start=self.start[[run]])
 
-    def in_bulk(self) -> "Job":
+    def with_shared_generator(self) -> "Job":
         """For many runs of a few steps each that are never replayed, and so need no streams of their own."""
         return replace(self, noise=replace(self.noise, shared=True)) if isinstance(self.noise, Sampler) else self
+
+    def run_count(self, runs: int | None, usual: int = 500, most: int = 1_000_000) -> int:
+        """The number of runs that was asked for, checked. By default it is `usual`, or one for each start."""
+        if self.start.ndim == 1:
+            return usual if runs is None else inputs.count(runs, "runs", most)
+        starts, dim = self.start.shape
+        if runs is not None and inputs.count(runs, "runs", most) != starts:
+            raise GCTutorError(
+                f"start has {starts:,} rows, each a point of dimension {dim} for one run, but runs is {runs:,}. "
+                "Leave out runs."
+            )
+        return inputs.count(starts, "The number of starts", most)
 
     def begin(self, streams: Words, starts: Array | None = None) -> Runs:
         """A run for each stream, from the job's own start or from these. One that starts in the goal has arrived."""
         initial = self.rule.initial if self.rule else np.empty(0)
-        if (size := len(streams) * (self.start.shape[-1] + len(initial))) > _MOST_NUMBERS:
+        size = len(streams) * (self.start.shape[-1] + len(initial))
+        if size > _MOST_NUMBERS:
             raise GCTutorError(f"So many runs would hold {size:,} numbers, past the limit of {_MOST_NUMBERS:,}.")
         runs = Runs.at(self.start if starts is None else starts, initial, streams)
         if starts is None and self.start.ndim == 2:
@@ -117,28 +130,32 @@ class Job:
 
     def advance(self, runs: Runs, steps: int, record: Record = NO_RECORD, stop: Event | None = None) -> Runs:
         """Continue some runs. They are left as they were, so an executor may safely repeat the call."""
-        runs, period = runs.copy(), self.restart_every or MAX_STEPS
+        loop, _ = self._loop_and_name
+        runs = runs.copy()
+        period = self.restart_every or MAX_STEPS
         while steps and len(active := runs.active):
             taken = int(runs.taken[active[0]])
-            if (n := taken % period) == 0 and taken:
+            n = taken % period
+            if n == 0 and taken:  # restart
                 runs.points[active] = runs.starts[active]
                 runs.memory[active] = self.rule.initial if self.rule else 0
-            etas = step_sizes(self.eta, n, min(steps, period - n, max(FIRST_STRETCH, GROWTH * n), _LONGEST_STRETCH))
-            self._choice[0].advance(Stretch(taken, n, etas), runs, active, record, stop)
+            length = min(steps, period - n, longest_stretch(n), _LONGEST_STRETCH)
+            etas = step_sizes(self.eta, n, length)
+            loop.advance(Stretch(taken, n, etas), runs, active, record, stop)
             steps -= len(etas)
         return runs
 
     @cached_property
-    def _choice(self) -> tuple[Loop, str]:
+    def _loop_and_name(self) -> tuple[Loop, str]:
         loop, engine = compiling(lambda: _fastest_loop(self.noise, self.rule, self.finish))
         if self.is_screened and self.finish.function:
-            blind = _fastest_loop(self.noise, self.rule, self.finish.blind())[0]
-            loop = ScreenedLoop(blind, loop, self.finish.function, self.finish.ceiling)
+            untested, _ = _fastest_loop(self.noise, self.rule, self.finish.without_goal())
+            loop = ScreenedLoop(untested, loop, self.finish.function, self.finish.ceiling)
         return loop, engine
 
     def prepare(self) -> str:
         """Compile whatever is needed, before any threads start. Says which loop runs, and why if it is the slow one."""
-        return self._choice[1]
+        return self._loop_and_name[1]
 
     @property
     def compiled(self) -> bool:
@@ -149,7 +166,8 @@ class Job:
         """Whether the goal's test is so dear that it is skipped while f is far above the goal."""
         step = self.noise.cost if isinstance(self.noise, Noise) else _NUMPY
         has_data = self.finish.function is not None and self.finish.function.rows.size > 0
-        return has_data and self.finish.ceiling < math.inf and self.finish.cost > max(_DEAR_TEST * step, _LEAST_DEAR)
+        is_dear = self.finish.cost > max(_DEAR_TEST * step, _LEAST_DEAR)
+        return has_data and is_dear and self.finish.ceiling < math.inf
 
     @property
     def cost(self) -> float:
@@ -160,7 +178,8 @@ class Job:
         if self.compiled:
             return cost
         one_by_one = isinstance(self.noise, Sampler) and self.noise.one_by_one
-        return max(cost, _CALL if one_by_one or self.finish.obstacle or (self.rule and self.rule.obstacle) else _NUMPY)
+        calls_python = one_by_one or self.finish.obstacle or (self.rule and self.rule.obstacle)
+        return max(cost, _CALL if calls_python else _NUMPY)
 
     @property
     def terms(self) -> int:
@@ -173,18 +192,21 @@ class Job:
         return max(self.terms, int(self.cost / UNIT))
 
     @property
-    def few(self) -> int:
+    def least_width(self) -> int:
         """With fewer runs left than this, a step takes about as long as with this many."""
         return VECTOR if self.compiled or self.cost >= _CALL else _FEW_IN_NUMPY
 
     @cached_property
     def digest(self) -> str:
         """The same in every session for the same setting. Code is told apart by its name and by what it does."""
-        landscape, first = self.oracle.landscape, self.blind().only(0)
-        places, tried = spread(landscape.box, 64), np.r_[0, 4 ** np.arange(6)]
-        etas = step_sizes(self.eta, 0, tried[-1] + 1)
-        numbers = [landscape(places), self.finish.status(places), self.start, etas[tried[tried < len(etas)]]]
-        numbers.append(first.advance(first.begin(inputs.streams(0, 4)), min(len(etas), 8)).points)
+        landscape = self.oracle.landscape
+        places = spread(landscape.box, 64)
+        some_steps = np.r_[0, 4 ** np.arange(6)]
+        etas = step_sizes(self.eta, 0, some_steps[-1] + 1)
+        some_etas = etas[some_steps[some_steps < len(etas)]]
+        trial = self.without_goal().of_run(0)
+        trial_runs = trial.advance(trial.begin(inputs.streams(0, 4)), min(len(etas), 8))
+        numbers = [landscape(places), self.finish.status(places), self.start, some_etas, trial_runs.points]
         names = [type(self.oracle).__name__, _name(self.rule and self.rule.rule), _name(self.finish.goal)]
         text = [*names, self.restart_every, *(f"{v:.7g}" for v in np.concatenate(numbers, axis=None))]
         return hashlib.sha256(repr(text).encode()).hexdigest()[:16]
@@ -195,7 +217,12 @@ class Job:
         return _unpacked, (pickle.dumps(wrap_non_picklable_objects(parts, keep_wrapper=False)),)
 
 
-def _fastest_loop(noise: Noise | Sampler, rule: Steering | None, finish: Finish) -> tuple[Loop, str]:
+def longest_stretch(taken: int) -> int:
+    """It grows with the steps so far, so that a short run works out few step sizes and screens few steps in vain."""
+    return max(256, 15 * taken)
+
+
+def _fastest_loop(noise: Noise | Sampler, rule: UpdateRule | None, finish: StoppingCondition) -> tuple[Loop, str]:
     """The kernel if the function, the noise, the rule and the goal all compile, and otherwise the NumPy loop."""
     obstacles = [rule.obstacle if rule else "", finish.obstacle]
     if isinstance(noise, Sampler):
@@ -218,3 +245,19 @@ def _name(part: Any) -> str:
 @lru_cache(maxsize=2)
 def _unpacked(parts: bytes) -> Job:
     return Job(*pickle.loads(parts))
+
+
+def _checked_start(landscape: Landscape, start: Place) -> Array:
+    """Of shape (dim,) or (runs, dim). In one dimension, a list of several numbers is as many starts."""
+    points = None if isinstance(start, str | Component) else inputs.vectors(start, landscape.dim, "The start")
+    if points is None or points.ndim == 1:
+        return inputs.frozen(locate(landscape, start))
+    if points.ndim != 2 or not len(points):
+        raise GCTutorError(f"An array of starts must have shape (runs, {landscape.dim}), not {points.shape}.")
+    good = np.isfinite(points).all(axis=1)
+    if good.all():
+        good = np.isfinite(landscape(points))
+    if not good.all():
+        row = good.argmin()
+        raise GCTutorError(f"Start {row} is at {coordinates(points[row])}, where f is not a finite number.")
+    return inputs.frozen(points)

@@ -1,6 +1,11 @@
 """The compiled loop x ← x − η × rule(G(x)). It advances up to LANES runs side by side, so that it vectorises.
 
 The function, the rule and the goal are programs that it calls by address, so one cached kernel serves them all.
+Each run has a lane in a block of numbers, whose rows `oracles/lanes.py` names.
+
+The distance to the target is too dear to work out at every step. Each time that it is, the run's point becomes its
+anchor, with a ball round it in which the run can neither arrive nor diverge. The inner loop only checks that every run
+is still inside its ball. This is the idea of a Verlet list in molecular dynamics.
 """
 
 import math
@@ -14,11 +19,11 @@ from gctutor.core.inputs import Array, Indices, Words
 from gctutor.engine.state import ARRIVED, DIVERGED, RUNNING, Record, Runs, Stretch
 from gctutor.functions.program import LANES
 from gctutor.oracles.draw import ISOTROPIC, Mean, Recipe, add_noise, average
-from gctutor.oracles.lanes import ANCHOR, CLEARANCE, GRADIENT, NORMAL, POINT, REACHED, SLACK, at, call
+from gctutor.oracles.lanes import ANCHOR, CLEARANCE, GRADIENT, NORMAL, POINT, REACHED, ROOM, at, call
 from gctutor.oracles.streams import WORDS, normal, normals
 
 _FEW = 12  # lanes, below which setting up vector loops costs more than they save
-_SAFE = 0.999  # of a clearance, which leaves room for rounding
+_SAFETY = 0.999  # of a clearance, which leaves room for rounding
 
 
 class Update(NamedTuple):
@@ -39,15 +44,15 @@ class Region(NamedTuple):
     far: float
 
 
-class Test(NamedTuple):
+class GoalTest(NamedTuple):
     """A run also arrives where this program says so."""
 
     address: int  # zero if there is none
     value: Mean  # f, with no address if the program does not read it
 
 
-class Desk(NamedTuple):
-    """The room to work in."""
+class Workspace(NamedTuple):
+    """The arrays that the kernel works in, made by its caller since it allocates nothing."""
 
     block: Array
     state: Words  # of each lane's stream
@@ -56,26 +61,36 @@ class Desk(NamedTuple):
 
 @inlined
 def _move(block: Array, i: int, k: int, displacement: float) -> None:
-    """Move one coordinate of a lane, and take its squared distance from the anchor off the slack."""
-    block[at(POINT + i, k)] = x = block[at(POINT + i, k)] - displacement
+    """Move one coordinate of a lane, and take its squared distance from the anchor off the room that it has."""
+    x = block[at(POINT + i, k)] - displacement
+    block[at(POINT + i, k)] = x
     offset = x - block[at(ANCHOR + i, k)]
-    block[at(SLACK, k)] = (block[at(SLACK, k)] if i else block[at(CLEARANCE, k)]) - offset * offset
+    room = block[at(ROOM, k)] if i else block[at(CLEARANCE, k)]
+    block[at(ROOM, k)] = room - offset * offset
 
 
 @inlined
 def _all_clear(block: Array, lanes: int) -> bool:
     clear = 0
     for k in range(lanes):
-        clear += block[at(SLACK, k)] > 0
+        clear += block[at(ROOM, k)] > 0
     return clear == lanes
 
 
 @partial(inner, inline="always")  # or all that it calls would be optimised once more, which takes seconds
-def _coast(
-    noise: Recipe, rule: Update, test: Test, stretch: Stretch, desk: Desk, dim: int, lanes: int, first: int, last: int
+def _inner_loop(
+    noise: Recipe,
+    rule: Update,
+    test: GoalTest,
+    stretch: Stretch,
+    workspace: Workspace,
+    dim: int,
+    lanes: int,
+    first: int,
+    last: int,
 ) -> int:
     """Take the steps from `first` to `last`, or until some lane needs a closer look. Returns where it stopped."""
-    block, state = desk.block, desk.state
+    block, state = workspace.block, workspace.state
     for step in range(first, last):
         average(noise.mean, block, state, stretch.taken + step, dim, lanes)
         add_noise(noise, block, state, dim, lanes)
@@ -90,16 +105,18 @@ def _coast(
         if test.address:
             call(test.address, block, test.value.constants, lanes)
             for k in range(lanes):
-                block[at(SLACK, k)] = 0.0 if block[at(REACHED, k)] else block[at(SLACK, k)]
+                block[at(ROOM, k)] = 0.0 if block[at(REACHED, k)] else block[at(ROOM, k)]
         if not _all_clear(block, lanes):
             return step + 1
     return last
 
 
 @inner
-def _coast_plainly(noise: Recipe, etas: Array, desk: Desk, dim: int, lanes: int, first: int, last: int) -> int:
-    """`_coast` for plain SGD on a bare formula with isotropic noise. It gives the same numbers in fewer passes."""
-    block, state, sigma = desk.block, desk.state, noise.sigma
+def _plain_inner_loop(
+    noise: Recipe, etas: Array, workspace: Workspace, dim: int, lanes: int, first: int, last: int
+) -> int:
+    """`_inner_loop` for plain SGD on a bare formula with isotropic noise. It gives the same numbers in fewer passes."""
+    block, state, sigma = workspace.block, workspace.state, noise.sigma
     for step in range(first, last):
         call(noise.mean.address, block, noise.mean.constants, lanes)
         eta = etas[step]
@@ -118,9 +135,10 @@ def _coast_plainly(noise: Recipe, etas: Array, desk: Desk, dim: int, lanes: int,
 
 @inlined
 def _distance(region: Region, block: Array, k: int, dim: int) -> float:
+    """From lane k to the nearest of the discs."""
     nearest = math.inf
     for n in range(len(region.centers)):
-        whole = along = 0.0
+        whole = along = 0.0  # the squares of the offset from the centre, and of its part in the disc's plane
         for i in range(dim):
             offset = block[at(POINT + i, k)] - region.centers[n, i]
             whole += offset * offset
@@ -138,7 +156,7 @@ def _distance(region: Region, block: Array, k: int, dim: int) -> float:
 @inlined
 def _inspect(region: Region, block: Array, k: int, dim: int) -> int:
     """A lane's status. The distance to the target, which may be a whole curve, is worked out only when in doubt."""
-    if not block[at(SLACK, k)] > 0:
+    if not block[at(ROOM, k)] > 0:
         distance = _distance(region, block, k, dim)
         if not distance < region.far:
             return DIVERGED
@@ -146,36 +164,37 @@ def _inspect(region: Region, block: Array, k: int, dim: int) -> int:
             return ARRIVED
         for i in range(dim):
             block[at(ANCHOR + i, k)] = block[at(POINT + i, k)]
-        radius = _SAFE * min(distance - region.delta, region.far - distance)
+        radius = _SAFETY * min(distance - region.delta, region.far - distance)
         block[at(CLEARANCE, k)] = radius * radius
     return ARRIVED if block[at(REACHED, k)] else RUNNING
 
 
 @inner
-def _load(runs: Runs, run: int, desk: Desk, k: int, memory_row: int) -> None:
+def _load(runs: Runs, run: int, workspace: Workspace, k: int, memory_row: int) -> None:
     """With no clearance, so that the lane is inspected after its next step."""
-    desk.run[k], desk.block[at(CLEARANCE, k)] = run, 0.0
+    workspace.run[k] = run
+    workspace.block[at(CLEARANCE, k)] = 0.0
     for i in range(runs.points.shape[1]):
-        desk.block[at(POINT + i, k)] = runs.points[run, i]
+        workspace.block[at(POINT + i, k)] = runs.points[run, i]
     for i in range(runs.memory.shape[1]):
-        desk.block[at(memory_row + i, k)] = runs.memory[run, i]
+        workspace.block[at(memory_row + i, k)] = runs.memory[run, i]
     for i in range(WORDS):
-        desk.state[at(i, k)] = runs.streams[run, i]
+        workspace.state[at(i, k)] = runs.streams[run, i]
 
 
 @inner
-def _store(runs: Runs, desk: Desk, k: int, memory_row: int) -> None:
-    run = desk.run[k]
+def _store(runs: Runs, workspace: Workspace, k: int, memory_row: int) -> None:
+    run = workspace.run[k]
     for i in range(runs.points.shape[1]):
-        runs.points[run, i] = desk.block[at(POINT + i, k)]
+        runs.points[run, i] = workspace.block[at(POINT + i, k)]
     for i in range(runs.memory.shape[1]):
-        runs.memory[run, i] = desk.block[at(memory_row + i, k)]
+        runs.memory[run, i] = workspace.block[at(memory_row + i, k)]
     for i in range(WORDS):
-        runs.streams[run, i] = desk.state[at(i, k)]
+        runs.streams[run, i] = workspace.state[at(i, k)]
 
 
 @inlined
-def _until_next(record: Record, taken: int) -> int:
+def _steps_to_record(record: Record, taken: int) -> int:
     return record.every - (taken - record.since) % record.every
 
 
@@ -184,41 +203,46 @@ def advance(
     noise: Recipe,
     rule: Update,
     region: Region,
-    test: Test,
+    test: GoalTest,
     stretch: Stretch,
     runs: Runs,
     active: Indices,
     record: Record,
-    desk: Desk,
+    workspace: Workspace,
 ) -> None:
     """Take the active runs through the stretch, in place.
 
     It returns nothing, because wrapping an array for Python would turn Ctrl-C into a SystemError.
     """
-    dim, steps, mean = runs.points.shape[1], len(stretch.etas), noise.mean
+    dim = runs.points.shape[1]
+    steps = len(stretch.etas)
+    mean = noise.mean
     plain = noise.added == ISOTROPIC and not (mean.data.size or len(mean.bumps) or rule.address or test.address)
     for first in range(0, len(active), LANES):
-        lanes, step = min(LANES, len(active) - first), int64(0)  # a literal 0 would compile loops twice
+        lanes = min(LANES, len(active) - first)
+        step = int64(0)  # a literal 0 would compile loops twice
         for k in range(lanes):
-            _load(runs, active[first + k], desk, k, rule.memory_row)
+            _load(runs, active[first + k], workspace, k, rule.memory_row)
         while lanes:
-            last = min(step + _until_next(record, stretch.taken + step), steps) if record.every else steps
+            last = min(step + _steps_to_record(record, stretch.taken + step), steps) if record.every else steps
             if plain:
-                step = _coast_plainly(noise, stretch.etas, desk, dim, lanes, step, last)
+                step = _plain_inner_loop(noise, stretch.etas, workspace, dim, lanes, step, last)
             else:
-                step = _coast(noise, rule, test, stretch, desk, dim, lanes, step, last)
+                step = _inner_loop(noise, rule, test, stretch, workspace, dim, lanes, step, last)
             for k in range(lanes - 1, -1, -1):
-                if step < last and desk.block[at(SLACK, k)] > 0:
+                if step < last and workspace.block[at(ROOM, k)] > 0:
                     continue
-                run, status = desk.run[k], _inspect(region, desk.block, k, dim)
-                if record.every and _until_next(record, stretch.taken + step) == record.every:
+                run = workspace.run[k]
+                status = _inspect(region, workspace.block, k, dim)
+                if record.every and _steps_to_record(record, stretch.taken + step) == record.every:
                     slot = (stretch.taken + step - record.since) // record.every - 1
                     for i in range(dim):
-                        record.points[slot, run, i] = desk.block[at(POINT + i, k)]
+                        record.points[slot, run, i] = workspace.block[at(POINT + i, k)]
                 if status != RUNNING or step == steps:
-                    runs.status[run], runs.taken[run] = status, stretch.taken + step
-                    _store(runs, desk, k, rule.memory_row)
+                    runs.status[run] = status
+                    runs.taken[run] = stretch.taken + step
+                    _store(runs, workspace, k, rule.memory_row)
                     lanes -= 1
                     if k < lanes:  # the last lane moves into the gap
-                        _store(runs, desk, lanes, rule.memory_row)
-                        _load(runs, desk.run[lanes], desk, k, rule.memory_row)
+                        _store(runs, workspace, lanes, rule.memory_row)
+                        _load(runs, workspace.run[lanes], workspace, k, rule.memory_row)

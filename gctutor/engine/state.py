@@ -1,5 +1,6 @@
 """Where some runs stand, and the steps that they are to take next."""
 
+from collections.abc import Callable
 from threading import Event
 from typing import Literal, NamedTuple, Protocol
 
@@ -11,6 +12,7 @@ from gctutor.core.inputs import Array, Indices, Mask, Words
 RUNNING, ARRIVED, DIVERGED = 0, 1, 2
 Outcome = Literal["unfinished", "arrived", "diverged"]
 OUTCOMES: tuple[Outcome, ...] = ("unfinished", "arrived", "diverged")  # by status
+Progress = Callable[[int], object]  # told how many runs have ended; may raise KeyboardInterrupt to stop
 
 
 class Runs(NamedTuple):
@@ -27,9 +29,11 @@ class Runs(NamedTuple):
     @classmethod
     def at(cls, starts: Array, memory: Array, streams: Words) -> "Runs":
         count = len(streams)
-        points, zeros = np.broadcast_to(starts, (count, starts.shape[-1])), np.zeros(count, np.int64)
-        memory, status = np.broadcast_to(memory, (count, len(memory))), np.full(count, RUNNING, np.int8)
-        return cls(points, points, memory, streams, status, zeros, zeros).copy()
+        points = np.broadcast_to(starts, (count, starts.shape[-1]))
+        memories = np.broadcast_to(memory, (count, len(memory)))
+        status = np.full(count, RUNNING, np.int8)
+        zeros = np.zeros(count, np.int64)
+        return cls(points, points, memories, streams, status, zeros, zeros).copy()
 
     @property
     def active(self) -> Indices:
@@ -74,7 +78,7 @@ class Loop(Protocol):
         """Take the active runs through the stretch, in place."""
 
 
-def heed(stop: Event | None) -> None:
+def raise_if_stopped(stop: Event | None) -> None:
     """Ctrl-C reaches only the main thread, which passes it on to the others in this way."""
     if stop is not None and stop.is_set():
         raise KeyboardInterrupt

@@ -11,7 +11,7 @@ from gctutor.core.compiling import one_process_at_a_time
 from gctutor.core.progress import notice
 from gctutor.core.waiting import result_of
 from gctutor.engine import kernel
-from gctutor.engine.compiled import PLAIN, new_desk
+from gctutor.engine.compiled import PLAIN, new_workspace
 from gctutor.engine.state import NO_RECORD, Runs, Stretch
 from gctutor.oracles.recipes import NO_MEAN, NO_RECIPE
 from gctutor.oracles.streams import WORDS
@@ -26,9 +26,9 @@ def compile_kernel() -> None:
     none = np.empty((0, 1))
     region = kernel.Region(none, np.empty((0, 1, 1)), np.empty(0), 0.0, 0.0)
     runs = Runs.at(none, np.empty(0), np.empty((0, WORDS), np.uint64))
-    setting = NO_RECIPE, PLAIN, region, kernel.Test(0, NO_MEAN)
+    setting = NO_RECIPE, PLAIN, region, kernel.GoalTest(0, NO_MEAN)
     with one_process_at_a_time(kernel.advance):
-        kernel.advance(*setting, Stretch(0, 0, np.empty(0)), runs, runs.active, NO_RECORD, new_desk(0))
+        kernel.advance(*setting, Stretch(0, 0, np.empty(0)), runs, runs.active, NO_RECORD, new_workspace(0))
 
 
 def compiling(work: Callable[[], Result]) -> Result:

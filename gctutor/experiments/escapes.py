@@ -11,18 +11,16 @@ from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array, Seed
 from gctutor.core.linalg import norm
 from gctutor.core.progress import progress_bar
-from gctutor.engine.finish import Until
+from gctutor.engine.goals import Until, require_goal
 from gctutor.engine.job import Job
 from gctutor.engine.rules import Rule
 from gctutor.engine.schedules import Eta
-from gctutor.engine.state import ARRIVED, RUNNING, Record, Runs
-from gctutor.experiments.hitting import Progress, require_goal, run_count
+from gctutor.engine.state import ARRIVED, RUNNING, Progress, Record, Runs
 from gctutor.landscapes.landscape import Place
 from gctutor.landscapes.places import Targets
 from gctutor.oracles.base import Oracle
 
-_USUAL_RUNS, _MOST_RUNS = 50, 1000
-_BUDGET = 1_000_000_000  # cheap steps over all the runs
+_BUDGET = 1_000_000_000  # cheap steps over all the runs that look for escapes: half the usual, as replays come on top
 _STRETCH = 100_000  # the most steps that are kept of an escape
 _OVERRUN = 10  # budgets that one stretch may cost: a dear step shortens it only as a last resort
 _MOST_RECORDED = 20_000_000  # numbers, for the runs that are replayed together
@@ -97,7 +95,7 @@ def escape_paths(
     require_goal(delta, until)
     radius = None if delta is None else inputs.positive(delta, "The tolerance delta")
     job = Job.of(oracle, start, eta, radius if until is None else None, targets, method, until, restart_every)
-    runs = run_count(job, runs, _USUAL_RUNS, _MOST_RUNS)
+    runs = job.run_count(runs, usual=50, most=1000)
     with progress_bar(runs) as bar:
         paths = escapes(job, radius, runs, rng, lambda ended: bar.update(ended - bar.n))
     if len(paths) < runs:
@@ -108,35 +106,45 @@ def escape_paths(
 def escapes(job: Job, radius: float | None, runs: int, rng: Seed, progress: Progress) -> list[Array]:
     """Run without recording, and replay each run that arrives from two checkpoints back."""
     before = now = job.begin(inputs.streams(rng, runs))
-    budget, blind, paths = _BUDGET // job.effort, job.blind(), list[Array]()
-    stretch = min(_STRETCH, _OVERRUN * budget // max(runs, job.few) + 1)
+    replaying = job.without_goal()
+    budget = _BUDGET // job.effort
+    paths: list[Array] = []
+    stretch = min(_STRETCH, _OVERRUN * budget // max(runs, job.least_width) + 1)
     while len(now.points) and budget > 0:
         progress(runs - len(now.points))
         after = job.advance(now, stretch)
         arrived, going = after.status == ARRIVED, after.status == RUNNING
-        paths += _replayed(blind, before.select(arrived), after.select(arrived), radius)
+        paths += _replayed(replaying, before.select(arrived), after.select(arrived), radius)
         before, now = now.select(going), after.select(going)
-        budget -= stretch * max(going.sum(), job.few)
+        budget -= stretch * max(going.sum(), job.least_width)
     return paths
 
 
-def _replayed(blind: Job, before: Runs, after: Runs, radius: float | None) -> Iterator[Array]:
-    lengths, dim = after.taken - before.taken, before.points.shape[1]
+def _replayed(job: Job, before: Runs, after: Runs, radius: float | None) -> Iterator[Array]:
+    lengths = after.taken - before.taken
+    dim = before.points.shape[1]
     together = max(_MOST_RECORDED // (dim * lengths.max(initial=1)), 1)
     for first in range(0, len(lengths), together):
         some = np.arange(first, min(first + together, len(lengths)))
         points = np.empty((lengths[some].max() + 1, len(some), dim))
-        points[0], since = before.points[some], int(before.taken[first])
-        blind.advance(before.select(some), len(points) - 1, Record(points[1:], since))
+        points[0] = before.points[some]
+        since = int(before.taken[first])
+        job.advance(before.select(some), len(points) - 1, Record(points[1:], since))
         for column, run in enumerate(some):
             path = points[: lengths[run] + 1, column]
             if not np.allclose(path[-1], after.points[run]):
                 raise GCTutorError("Escapes are found by replaying runs, so sample must draw only from its rng.")
-            yield _last_attempt(path, before.starts[run], radius, since, blind.restart_every)
+            yield _last_attempt(path, before.starts[run], radius, since, job.restart_every)
 
 
 def _last_attempt(path: Array, start: Array, radius: float | None, since: int, period: int | None) -> Array:
-    if period and (restart := (since + len(path) - 2) // period * period - since) >= 0:
-        path = np.vstack([start, path[restart + 1 :]])
+    """The end of a path that began after step `since`: from its last restart, and its last visit to the start."""
+    if period:
+        last_step = since + len(path) - 2
+        restart = last_step // period * period - since
+        if restart >= 0:
+            path = np.vstack([start, path[restart + 1 :]])
     distances = norm(path - start)
-    return path[np.flatnonzero(distances <= (radius or _HOME * distances[-1])).max(initial=0) :].copy()
+    at_home = distances <= (radius or _HOME * distances[-1])
+    last_visit = np.flatnonzero(at_home).max(initial=0)
+    return path[last_visit:].copy()

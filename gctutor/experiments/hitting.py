@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event
@@ -19,24 +19,20 @@ from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Seed, Words
 from gctutor.core.progress import progress_bar
 from gctutor.core.waiting import result_of
-from gctutor.engine.finish import Until
-from gctutor.engine.job import FIRST_STRETCH, GROWTH, MAX_STEPS, UNIT, Job
+from gctutor.engine.goals import Until, require_goal
+from gctutor.engine.job import MAX_STEPS, UNIT, Job, longest_stretch
 from gctutor.engine.rules import Rule
 from gctutor.engine.schedules import Eta
-from gctutor.engine.state import NO_RECORD, Runs
+from gctutor.engine.state import NO_RECORD, Progress, Runs
 from gctutor.experiments.runs import HittingTimes
 from gctutor.landscapes.landscape import Place
 from gctutor.landscapes.places import Targets
 from gctutor.oracles.base import Oracle
 
-MAX_RUNS = 1_000_000
-USUAL_RUNS = 500
 BUDGET = 2_000_000_000  # cheap steps over all runs together, unless max_steps is given
 _ROUND = 20_000_000  # cheap steps over all runs between two looks at the progress and the budget
 _PYTHON_SECONDS = 180  # the budget of code that is not compiled, in case it is far slower than any count assumes
-_LEG_SECONDS = 0.25  # the most of such code's work that Ctrl-C should lose
-
-Progress = Callable[[int], object]  # told how many runs have ended; may raise KeyboardInterrupt to stop
+_PIECE_SECONDS = 0.25  # the most of such code's work that Ctrl-C should lose
 
 
 @short_signature
@@ -130,7 +126,7 @@ def hitting_times(
     """
     require_goal(delta, until)
     job = Job.of(oracle, start, eta, delta, targets, method, until, restart_every)
-    streams = inputs.streams(rng, run_count(job, runs))
+    streams = inputs.streams(rng, job.run_count(runs))
     with crew(workers, executor) as team, progress_bar(len(streams)) as bar:
         result = simulate(job, streams, max_steps, team, lambda ended: bar.update(ended - bar.n))
     if result._caveats():
@@ -138,23 +134,9 @@ def hitting_times(
     return result
 
 
-def require_goal(delta: float | None, until: Until) -> None:
-    if delta is None and until is None:
-        raise GCTutorError("Give a goal: a tolerance round the minimum, as in delta=0.1, or until=gc.Below(0.5).")
-
-
-def run_count(job: Job, runs: int | None, usual: int = USUAL_RUNS, most: int = MAX_RUNS) -> int:
-    if job.start.ndim == 1:
-        return usual if runs is None else inputs.count(runs, "runs", most)
-    if runs is not None and inputs.count(runs, "runs", most) != len(job.start):
-        raise GCTutorError(
-            f"start has {len(job.start):,} rows, each a point of dimension {job.start.shape[1]} for one run, but runs "
-            f"is {runs:,}. Leave out runs."
-        )
-    return inputs.count(len(job.start), "The number of starts", most)
-
-
 class Crew(NamedTuple):
+    """The threads or processes among which the runs are shared."""
+
     executor: Executor
     size: int
     is_ours: bool
@@ -164,8 +146,8 @@ class Crew(NamedTuple):
         """A new state, so that an interruption part of the way through leaves the old one whole."""
         if self.is_ours and (self.size == 1 or not job.compiled):  # threads would only take turns at Python code
             return job.advance(state, steps)
-        active, new = state.active, state.copy()
-        parts = np.array_split(active, min(self.size, len(active)))
+        new = state.copy()
+        parts = np.array_split(state.active, min(self.size, len(state.active)))
         futures = [self.executor.submit(job.advance, state.select(p), steps, NO_RECORD, self.stop) for p in parts]
         for part, future in zip(parts, futures, strict=True):
             new.put(part, result_of(future))
@@ -177,7 +159,8 @@ def crew(workers: int | None, executor: Executor | None) -> Iterator[Crew]:
     size = cpu_count() if workers is None else inputs.count(workers, "workers", 1024)
     if executor is not None and not hasattr(executor, "submit"):
         raise GCTutorError(f"executor must be a concurrent.futures executor, not a {type(executor).__name__}.")
-    pool, stop = ThreadPoolExecutor(size) if executor is None else executor, Event()
+    pool = ThreadPoolExecutor(size) if executor is None else executor
+    stop = Event()
     try:
         yield Crew(pool, size, executor is None, stop if isinstance(pool, ThreadPoolExecutor) else None)
     finally:
@@ -191,7 +174,8 @@ def simulate(
 ) -> HittingTimes:
     """Without `max_steps`, the runs share the default budget, or else an `allowance` of steps."""
     horizon = MAX_STEPS if max_steps is None else inputs.count(max_steps, "max_steps", MAX_STEPS)
-    state, engine, interrupted = job.begin(streams), "", False
+    state = job.begin(streams)
+    engine, interrupted = "", False
     try:
         engine = job.prepare()
         effort = job.effort if allowance is None else max(BUDGET // allowance, 1)
@@ -205,23 +189,36 @@ def simulate(
 
 
 def _rounds(job: Job, state: Runs, horizon: int, budget: float, size: int, team: Crew) -> Iterator[Runs]:
-    """Advance all unfinished runs by equal lengths, so that where they stop is the same for any crew."""
-    done, leg, overhead = 0, MAX_STEPS if job.compiled else 1, 1.0
+    """Advance all unfinished runs by equal lengths, so that where they stop is the same for any number of workers.
+
+    A round is about `size` steps over all the runs. The budget is looked at only between rounds. Slow code takes a
+    round in pieces, so that Ctrl-C loses little.
+    """
     deadline = math.inf if job.compiled or budget == math.inf else time.monotonic() + _PYTHON_SECONDS
+    piece = MAX_STEPS if job.compiled else 1
+    overhead = 1.0  # the last round's work, with a screened goal's tests, over its work without them
+    done = 0
     yield state
-    while (going := len(state.active)) and done < horizon and budget > 0:
-        steps = min(int(size / overhead) // max(going, job.few) + 1, horizon - done)
+    while len(state.active) and done < horizon and budget > 0:
+        width = max(len(state.active), job.least_width)
+        steps = min(int(size / overhead) // width + 1, horizon - done)
         if job.is_screened:  # whose tests may cost little or much, which only the steps so far can tell
-            steps = min(steps, max(FIRST_STRETCH, GROWTH * done))
+            steps = min(steps, longest_stretch(done))
+
         before, end = state, done + steps
         while done < end and len(state.active):
-            began, length = time.monotonic(), min(leg, end - done)
-            state, done = team.advance(job, state, length), done + length
+            began = time.monotonic()
+            length = min(piece, end - done)
+            state = team.advance(job, state, length)
+            done += length
             yield state
-            if (now := time.monotonic()) > deadline:
+            now = time.monotonic()
+            if now > deadline:
                 return
-            if length == leg and now - began < _LEG_SECONDS / 2:
-                leg *= 2
-        spent = max((state.taken - before.taken).sum(), job.few * steps)
-        tests = (state.tests - before.tests).sum() * job.finish.cost / (job.effort * UNIT)
-        budget, overhead = budget - spent - tests, 1 + tests / spent
+            if length == piece and now - began < _PIECE_SECONDS / 2:
+                piece *= 2
+
+        on_steps = max((state.taken - before.taken).sum(), job.least_width * steps)
+        on_tests = (state.tests - before.tests).sum() * job.finish.cost / (job.effort * UNIT)
+        budget = budget - on_steps - on_tests
+        overhead = 1 + on_tests / on_steps

@@ -14,7 +14,8 @@ from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array, Indices, Seed
 from gctutor.core.progress import progress_bar
 from gctutor.engine.job import Job
-from gctutor.experiments.hitting import Crew, Progress, crew, simulate
+from gctutor.engine.state import Progress
+from gctutor.experiments.hitting import Crew, crew, simulate
 from gctutor.landscapes.target import Target
 from gctutor.oracles.base import Oracle, require_oracle
 
@@ -150,7 +151,8 @@ def count_hops(
       p1      –     23         26,634
       p3     60      –         20,946
     """
-    jobs, runs = hop_jobs(oracle, eta, delta), inputs.count(runs, "runs", 100_000)
+    jobs = hop_jobs(oracle, eta, delta)
+    runs = inputs.count(runs, "runs", 100_000)
     with crew(None, None) as team, progress_bar(runs * len(jobs)) as bar:
         return run_hops(oracle, jobs, runs, max_steps, rng, team, lambda ended: bar.update(ended - bar.n))
 
@@ -166,7 +168,8 @@ def hop_jobs(oracle: Oracle, eta: float, delta: float) -> dict[str, Job]:
 def run_hops(
     oracle: Oracle, jobs: dict[str, Job], runs: int, max_steps: int, rng: Seed, team: Crew, progress: Progress
 ) -> Hops:
-    source, wells = inputs.generator(rng), [Target.of([oracle.landscape[name]]) for name in jobs]
+    source = inputs.generator(rng)
+    wells = [Target.of([oracle.landscape[name]]) for name in jobs]
     counts: list[Indices] = []
     steps: list[int] = []
     for name, job in jobs.items():
@@ -176,6 +179,7 @@ def run_hops(
         if result.diverged:
             warn(f"{result.diverged:,} of the runs from {name} diverged, and count as no hop.")
         arrivals = result.ends[np.isfinite(result.times)]
-        counts.append(np.bincount(np.argmin([well.distance(arrivals) for well in wells], axis=0), minlength=len(wells)))
+        nearest = np.argmin([well.distance(arrivals) for well in wells], axis=0)
+        counts.append(np.bincount(nearest, minlength=len(wells)))
         steps.append(result.steps.sum())
     return Hops(cast(float, job.eta), tuple(jobs), np.array(counts), np.array(steps, float))

@@ -217,7 +217,7 @@ class HittingTimes:
         if self.job is None or self.streams is None:
             raise GCTutorError("These runs have come without their setting, so they cannot be replayed.")
         run = inputs.count(run, "run", len(self.steps) - 1, least=0)
-        result = replay(self.job.blind().only(run), self.streams[[run]], int(self.steps[run]))
+        result = replay(self.job.without_goal().of_run(run), self.streams[[run]], int(self.steps[run]))
         if not np.allclose(result.points[-1], self.ends[run], equal_nan=True):
             warn("The replay ended elsewhere than the run. Has the oracle changed, or does it draw without using rng?")
         return replace(result, outcome=self.outcomes[run].item(), engine=self.engine)

@@ -15,8 +15,7 @@ from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Seed
 from gctutor.core.progress import progress_bar
 from gctutor.core.waiting import result_of
-from gctutor.engine.finish import Until
-from gctutor.experiments.hitting import require_goal
+from gctutor.engine.goals import Until, require_goal
 from gctutor.experiments.runs import log_interval
 from gctutor.experiments.weighted_ensemble.rates import log_time_and_error
 from gctutor.experiments.weighted_ensemble.recycling import Sinks

@@ -1,13 +1,17 @@
-"""Hitting times over a range of step sizes, and straight lines through them."""
+"""Hitting times over a range of step sizes, straight lines through them, and the file that keeps them."""
 
 from __future__ import annotations
 
+import io
+import json
 import os
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,11 +21,12 @@ from gctutor.core.display import Tabular, listing, short_signature
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array, Seed
 from gctutor.core.progress import progress_bar
-from gctutor.engine.finish import Until
+from gctutor.core.saving import save_bytes
+from gctutor.engine.goals import Until, require_goal
 from gctutor.engine.job import Job
 from gctutor.engine.rules import Rule
-from gctutor.experiments import sweep_files
-from gctutor.experiments.hitting import Crew, Progress, crew, require_goal, run_count, simulate
+from gctutor.engine.state import OUTCOMES, Progress
+from gctutor.experiments.hitting import Crew, crew, simulate
 from gctutor.experiments.runs import MOST_DIVERGED, HittingTimes
 from gctutor.landscapes.landscape import Place
 from gctutor.landscapes.places import Targets
@@ -196,7 +201,7 @@ class Sweep(Tabular):
         >>> sweep = gc.sweep(oracle, "p3", etas=[1 / 50, 1 / 65, 1 / 80], delta=0.1, runs=200, rng=0)
         >>> sweep.save("sweep.npz")
         """
-        sweep_files.save(self._entries(), path)
+        _save(self._entries(), path)
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Sweep:
@@ -221,12 +226,12 @@ class Sweep(Tabular):
         >>> gc.Sweep.load("sweep.npz").means.round()
         array([ 1466.,  4514., 13594.])
         """
-        entries = sweep_files.load(path)
+        entries = _load(path)
         return Sweep(tuple(entry.result for entry in entries), tuple(entry.setting for entry in entries))
 
-    def _entries(self) -> list[sweep_files.Entry]:
+    def _entries(self) -> list[_Entry]:
         settings = self._settings or [r.job.digest if r.job else "" for r in self.results]
-        return [sweep_files.Entry(*pair) for pair in zip(self.results, settings, strict=True)]
+        return [_Entry(*pair) for pair in zip(self.results, settings, strict=True)]
 
     def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
         header, rows = ["1/η", "mean steps", "95% interval", "unfinished", "diverged"], []
@@ -345,7 +350,7 @@ def sweep(
     """
     require_goal(delta, until)
     jobs = sweep_jobs(oracle, start, etas, delta, targets, method, until, restart_every)
-    runs = run_count(jobs[0], runs)
+    runs = jobs[0].run_count(runs)
     kept = {} if resume is None else _finished(resume, jobs, runs, max_steps)
     results: list[HittingTimes] = []
     with crew(workers, executor) as team, progress_bar(runs * len(jobs)) as bar:
@@ -425,3 +430,70 @@ def run_sweep(
 
 def _after(progress: Progress, before: int, ended: int) -> None:
     progress(before + ended)
+
+
+# The sweep file is a NumPy .npz archive of plain arrays, with a JSON header. Nothing in it is ever unpickled.
+FORMAT, VERSION = "gctutor-sweep", 1
+MAX_BYTES = 2_000_000_000  # once unpacked
+
+
+class _Entry(NamedTuple):
+    """The runs at one step size, and a digest of the setting that they were made in."""
+
+    result: HittingTimes
+    setting: str
+
+
+def _save(entries: Sequence[_Entry], path: str | os.PathLike[str]) -> None:
+    details, arrays = [], dict[str, Any]()
+    for i, (r, setting) in enumerate(entries):
+        details.append(
+            {"eta": r.eta, "interrupted": r.interrupted, "engine": r.engine, "note": r.note, "setting": setting}
+        )
+        codes = np.argmax(r.outcomes[:, None] == np.array(OUTCOMES), axis=1).astype(np.int8)
+        arrays |= {f"steps{i}": r.steps, f"outcomes{i}": codes, f"ends{i}": r.ends, f"streams{i}": r.streams}
+    arrays["header"] = np.array(json.dumps({"format": FORMAT, "version": VERSION, "results": details}))
+    arrays = {name: array for name, array in arrays.items() if array is not None}
+    if sum(array.nbytes for array in arrays.values()) > MAX_BYTES / 2:
+        raise GCTutorError("This sweep is too large to save: the limit is a gigabyte.")
+    content = io.BytesIO()
+    np.savez_compressed(content, **arrays)
+    save_bytes(path, content.getvalue())
+
+
+def _load(path: str | os.PathLike[str]) -> list[_Entry]:
+    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+                raise GCTutorError(f"{path} unpacks to more than {MAX_BYTES:,} bytes, the limit for a sweep file.")
+            header = json.loads(archive["header"].item())
+            if header["format"] != FORMAT:
+                raise ValueError(header["format"])
+            if header["version"] > VERSION:
+                raise GCTutorError(f"{path} has format version {header['version']}, from a newer gctutor. Upgrade.")
+            return [_entry(archive, i, details) for i, details in enumerate(header["results"])]
+    except GCTutorError:
+        raise
+    except OSError as error:
+        raise GCTutorError(f"Could not open {path}: {error.strerror}.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, AttributeError, MemoryError):
+        raise GCTutorError(f"{path} is cut short, damaged, or not a file that Sweep.save wrote.") from None
+
+
+def _entry(archive: Mapping[str, Any], i: int, details: dict[str, Any]) -> _Entry:
+    steps = archive[f"steps{i}"].astype(np.int64)
+    codes = archive[f"outcomes{i}"]
+    ends = archive[f"ends{i}"].astype(float)
+    if not (steps.shape == codes.shape == ends.shape[:-1] == (len(steps),) and min(steps.min(), codes.min()) >= 0):
+        raise ValueError(steps.shape)
+    result = HittingTimes(
+        inputs.positive(details["eta"], "Each step size"),
+        inputs.frozen(steps),
+        inputs.frozen(np.array(OUTCOMES)[codes]),
+        inputs.frozen(ends),
+        interrupted=bool(details["interrupted"]),
+        engine=str(details["engine"]),
+        note=str(details["note"]),
+        streams=archive.get(f"streams{i}"),
+    )
+    return _Entry(result, str(details["setting"]))

@@ -2,6 +2,19 @@
 
 Each trap releases its runs at a steady rate, so after a while the wait is a mixture of exponentials. Dividing all the
 steps by the arrivals would take it for just one, and be far too low when a quick trap and a slow one share the runs.
+
+The unfinished runs are right-censored data. Beyond a step t₀ the chance of still waiting is fitted, by maximum
+likelihood, as
+
+    S(t₀ + t) / S(t₀) = w exp(−t / slow) + (1 − w) exp(−t / quick),
+
+with the second term kept only if a likelihood-ratio test asks for it. The interval is the profile likelihood's.
+
+References
+----------
+Lawless (2003), Statistical Models and Methods for Lifetime Data, Wiley.
+Venzon and Moolgavkar (1988), A method for computing profile-likelihood-based confidence intervals, Applied Statistics
+37, 87–94.
 """
 
 import math
@@ -18,7 +31,7 @@ from gctutor.core.inputs import Array
 
 _SETTLED = (0.25, 0.5, 0.75)  # shares of the arrivals after which the tail may begin; the first that fits is taken
 _QUICKEST, _DELAYS = 0.02, 4  # nor does it begin before so many times what the quickest arrivals took
-_FEWEST = 10  # arrivals in the tail
+_FEWEST = 10  # arrivals in the tail: two bins' worth, the least that can be fitted
 _BINS, _PER_BIN = 24, 5  # the likelihood is of counts, in bins with at least so many arrivals
 _SECOND = 3.0  # twice the gain in log-likelihood that earns a second exponential. Low, since missing one is far worse.
 _MISFIT = 0.005  # the p-value below which the tail is not of this form
@@ -85,40 +98,43 @@ class _Tail:
         shares = np.linspace(0, 1, min(len(waits) // _PER_BIN, _BINS) + 1)[1:]
         edges = np.unique([0, *np.quantile(waits, shares[:-1], method="lower"), span // 2, span * 3 // 4, span])
         self.counts = np.r_[np.histogram(waits, edges + 0.5)[0], unfinished]
-        self.edges, self.total = edges / span, len(waits) + unfinished
+        self.edges = edges / span
+        self.total = len(waits) + unfinished
         self._rough = math.log((waits.sum() / span + unfinished) / len(waits))
 
     def _residuals(self, log_mean: float, logits: Array) -> Array:
         """Their squares add up to the deviance."""
         slow, ratio = expit(np.clip(logits, -20, 20)) if len(logits) else (1.0, 1.0)
-        times = self.edges * ((slow + (1 - slow) * ratio) * math.exp(-min(max(log_mean, -20), 40)))
-        shares = slow * np.exp(-times) + (1 - slow) * np.exp(-times / ratio)
-        shares[:-1] -= shares[1:]
+        slow_rate = (slow + (1 - slow) * ratio) * math.exp(-min(max(log_mean, -20), 40))
+        times = self.edges * slow_rate
+        survival = slow * np.exp(-times) + (1 - slow) * np.exp(-times / ratio)
+        shares = survival - np.r_[survival[1:], 0]
         expected = self.total * np.maximum(shares, 1e-300)
         return np.copysign(np.sqrt(2 * np.abs(kl_div(self.counts, expected))), self.counts - expected)
 
     def fit(self) -> tuple[Array, float]:
         """The parameters, and their deviance."""
         guesses = [guess for guess in [(), *_GUESSES] if len(guess) < len(self.counts) - 1]
-        one, *twos = (_least(lambda p: self._residuals(p[0], p[1:]), [self._rough, *guess]) for guess in guesses)
+        starts = [[self._rough, *guess] for guess in guesses]
+        one, *twos = (_least_squares(lambda p: self._residuals(p[0], p[1:]), start) for start in starts)
         two = min(twos, key=lambda fit: fit[1], default=one)
         return two if one[1] - two[1] > _SECOND else one
 
-    def limit(self, fit: Array, allowed: float, side: int) -> float:
+    def profile_limit(self, fit: Array, allowed: float, side: int) -> float:
         """How far the log of the mean wait can move to this side before the deviance passes what is allowed."""
 
         def excess(shift: float) -> float:
             residuals = partial(self._residuals, fit[0] + side * shift)
             if len(fit) == 1:
                 return float(np.linalg.norm(residuals(fit[1:]))) - math.sqrt(allowed)
-            deviance = min(_least(residuals, guess)[1] for guess in (fit[1:], fit[1:] - [0, side * shift]))
+            deviance = min(_least_squares(residuals, guess)[1] for guess in (fit[1:], fit[1:] - [0, side * shift]))
             return math.sqrt(deviance) - math.sqrt(allowed)
 
         reach = math.log(_REACH)
         return brentq(excess, 0, reach, xtol=1e-4, rtol=0.02) if excess(reach) > 0 else math.inf
 
 
-def _least(residuals: Callable[[Array], Array], guess: ArrayLike) -> tuple[Array, float]:
+def _least_squares(residuals: Callable[[Array], Array], guess: ArrayLike) -> tuple[Array, float]:
     best, _, details, _, _ = leastsq(residuals, guess, full_output=True, ftol=1e-4, epsfcn=1e-10, factor=1)
     return best, float(details["fvec"] @ details["fvec"])
 
@@ -137,12 +153,14 @@ def estimate_mean(arrivals: Array, unfinished: int, horizon: int, level: float) 
             break
         tail = _Tail(waits, unfinished, horizon - begin)
         fit, deviance = tail.fit()
-        if chdtrc(max(len(tail.counts) - 1 - len(fit), 1), deviance) < _MISFIT:
+        degrees_of_freedom = max(len(tail.counts) - 1 - len(fit), 1)
+        if chdtrc(degrees_of_freedom, deviance) < _MISFIT:
             continue
         wait = (horizon - begin) * math.exp(fit[0])
         expected = np.where(cut > begin, begin + wait, cut)  # each run's time, given how it stood when the tail began
-        mean, sampling = float(expected.mean()), z * expected.std() / math.sqrt(len(cut))
-        shifts = [side * tail.limit(fit, deviance + z * z, side) for side in (-1, 1)]
+        mean = float(expected.mean())
+        sampling = z * expected.std() / math.sqrt(len(cut))
+        shifts = [side * tail.profile_limit(fit, deviance + z * z, side) for side in (-1, 1)]
         down, up = (wait * tail.total / len(cut) * math.expm1(shift) for shift in shifts)
         low = max(mean - math.hypot(down, sampling), least)
         if not np.isfinite(shifts).all():  # a fit that has run off to a huge wait seems bounded above, but not below

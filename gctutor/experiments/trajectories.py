@@ -10,7 +10,7 @@ from gctutor.core import inputs
 from gctutor.core.display import coordinates
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array, Indices, Seed, Words
-from gctutor.engine.finish import Until
+from gctutor.engine.goals import Until
 from gctutor.engine.job import MAX_STEPS, Job
 from gctutor.engine.rules import Rule
 from gctutor.engine.schedules import Eta
@@ -19,7 +19,7 @@ from gctutor.landscapes.landscape import Landscape, Place
 from gctutor.landscapes.places import Targets
 from gctutor.oracles.base import Oracle
 
-MAX_POINTS = 1 << 20
+MAX_POINTS = 1 << 20  # kept of one run: enough for every step of a run of the default length
 _ROOMY_DIM = 8  # above which fewer points are kept, so that they take no more room
 
 
@@ -140,17 +140,24 @@ def trajectory(
 
 def replay(job: Job, stream: Words, steps: int) -> Trajectory:
     """Record one run in stretches, thinning what is kept as it grows."""
-    state, dim, every, done = job.begin(stream), job.start.shape[-1], 1, 0
-    points, most = state.points, MAX_POINTS >> ((dim - 1) // _ROOMY_DIM).bit_length()
+    dim = job.start.shape[-1]
+    most = MAX_POINTS >> ((dim - 1) // _ROOMY_DIM).bit_length()  # halved each time that the dimension doubles
+    state = job.begin(stream)
+    points = state.points
+    every, done = 1, 0
     while len(state.active) and done < steps:
         if len(points) > most:
-            points, every = points[::2], every * 2
+            points = points[::2]
+            every *= 2
         stretch = min(max(most // 2, every), steps - done)
         record = Record(np.empty((stretch // every, 1, dim)), done, every)
         state = job.advance(state, stretch, record)
-        points, done = np.vstack([points, record.points[: (state.taken[0] - done) // every, 0]]), int(state.taken[0])
+        recorded = (state.taken[0] - done) // every
+        points = np.vstack([points, record.points[:recorded, 0]])
+        done = int(state.taken[0])
     numbers = every * np.arange(len(points))
-    if numbers[-1] < done:
-        points, numbers = np.vstack([points, state.points]), np.r_[numbers, done]
+    if numbers[-1] < done:  # the last point is always kept
+        points = np.vstack([points, state.points])
+        numbers = np.r_[numbers, done]
     outcome = OUTCOMES[state.status[0]]
     return Trajectory(inputs.frozen(points), inputs.frozen(numbers), outcome, job.oracle.landscape, job.prepare())

@@ -23,8 +23,7 @@ from gctutor.oracles.lanes import (
     at,
     call,
 )
-from gctutor.oracles.shuffles import shuffled_row
-from gctutor.oracles.streams import WORDS, normal, normals, uniform
+from gctutor.oracles.streams import WORDS, normal, normals, shuffled_row, uniform
 
 NOTHING, ISOTROPIC, CORRELATED, VARYING, TRUNCATED = range(5)  # what is added to the mean gradient
 
@@ -64,6 +63,7 @@ def _drawn_row(state: Words, k: int, draws: int, rows: int, reshuffle: bool) -> 
 
 @inner
 def _add_bumps(block: Array, bumps: Array, dim: int, lanes: int) -> None:
+    """Each adds height × u⁴ to f, with u = max(1 − ‖x − center‖²/radius², 0), and that term's gradient to ∇f."""
     for b in range(len(bumps)):
         height, scale = bumps[b, 0], 1 / bumps[b, 1] ** 2
         for k in range(lanes):
@@ -86,7 +86,8 @@ def _add_bumps(block: Array, bumps: Array, dim: int, lanes: int) -> None:
 @inner
 def average(mean: Mean, block: Array, state: Words, step: int, dim: int, lanes: int) -> None:
     """Put the mean's gradient or value in the block, for the points in it."""
-    data, terms, axes = mean.data, mean.terms, dim if mean.has_gradient else 0
+    data, terms = mean.data, mean.terms
+    axes = dim if mean.has_gradient else 0
     for term in range(terms):
         if mean.is_drawn:
             for k in range(lanes):
@@ -174,7 +175,8 @@ def sample(
         lanes = min(LANES, count - first)
         for k in range(lanes):
             for i in range(dim):
-                block[at(POINT + i, k)], block[at(GRADIENT + i, k)] = points[first + k, i], 0.0
+                block[at(POINT + i, k)] = points[first + k, i]
+                block[at(GRADIENT + i, k)] = 0.0
             for i in range(WORDS):
                 state[at(i, k)] = streams[first + k, i]
         if recipe.mean.address:

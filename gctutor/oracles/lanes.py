@@ -21,16 +21,16 @@ PROPOSAL = GRADIENT_SUM + MAX_DIM  # a draw of the noise that may yet be rejecte
 ANCHOR = PROPOSAL + MAX_DIM  # where the run was when its distance from the target was last worked out
 
 # Single rows.
-SLACK = ANCHOR + MAX_DIM  # the clearance, less the squared distance from the anchor; not positive if a look is due
-CLEARANCE = SLACK + 1  # the squared radius of a ball round the anchor, in which the run neither arrives nor diverges
-NORMAL = SLACK + 2  # a standard normal
-VALUE = SLACK + 3  # f
-VALUE_SUM = SLACK + 4  # of f's terms so far
-DEVIATION = SLACK + 5  # of a noise that varies from place to place
-BUMP = SLACK + 6  # a bump's profile, while its slope is worked out
-REACHED = SLACK + 7  # what the goal's program said: not zero if the run is in the goal
+ROOM = ANCHOR + MAX_DIM  # the clearance, less the squared distance from the anchor; not positive once it is left
+CLEARANCE = ROOM + 1  # the squared radius of a ball round the anchor, in which the run neither arrives nor diverges
+NORMAL = ROOM + 2  # a standard normal
+VALUE = ROOM + 3  # f
+VALUE_SUM = ROOM + 4  # of f's terms so far
+DEVIATION = ROOM + 5  # of a noise that varies from place to place
+BUMP = ROOM + 6  # a bump's profile, while its slope is worked out
+REACHED = ROOM + 7  # what the goal's program said: not zero if the run is in the goal
 
-DATA = SLACK + 8  # the first of a row for each column of data. The rule's state comes after those.
+DATA = ROOM + 8  # the first of a row for each column of data. The rule's state comes after those.
 
 
 def coordinate_rows(first: int, dim: int) -> range:

@@ -14,7 +14,7 @@ from gctutor.oracles.variance import Variance
 # Nanoseconds in compiled code, on a typical core.
 _STEP, _COORDINATE = 3, 5  # the loop, and a normal number with its move
 _EXTRA = 15  # a draw that is not plainly Gaussian
-_BUMP = 4
+_BUMP = 4  # for each well or hill that is added to f
 _TIGHT = 45  # for each coordinate of a Gaussian that is cut off within two standard deviations
 _MOVES = 6  # coordinates whose normal numbers would cost as much as all the moves of a minibatch, which vectorise
 

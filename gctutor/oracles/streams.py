@@ -1,13 +1,22 @@
-"""Random numbers for the compiled kernel: one xoshiro256++ stream for each run, and a ziggurat for normals.
+"""Random numbers for the compiled kernel: uniforms, normals, and shuffles of the rows of data.
 
-A run's numbers depend on its own stream alone, so not on which lane, thread or machine it is given to.
-The generator is Blackman and Vigna's (2021); the ziggurat is Marsaglia and Tsang's (2000).
+Each run has its own xoshiro256++ stream, so its numbers do not depend on which lane, thread or machine it is given to.
+Normals come from the ziggurat method. A fresh order of the rows for each run and epoch is worked out one place at a
+time, so that none is stored.
+
+References
+----------
+Blackman and Vigna (2021), Scrambled linear pseudorandom number generators, ACM Transactions on Mathematical Software
+47(4), 36.
+Marsaglia and Tsang (2000), The ziggurat method for generating random variables, Journal of Statistical Software 5(8).
+Steele, Lea and Flood (2014), Fast splittable pseudorandom number generators, OOPSLA.
+Black and Rogaway (2002), Ciphers with arbitrary finite domains, CT-RSA.
 """
 
 import math
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from scipy.optimize import brentq
 
 from gctutor.core.compiling import inlined, inner
@@ -22,6 +31,7 @@ def _ziggurat() -> Array:
     """Right edges of equal-area layers under exp(-x²/2), widest first. The first layer includes the tail."""
 
     def stack(tail: float) -> tuple[list[float], float]:
+        """The edges if the tail begins here, and by how much the layers then overshoot the top."""
         height = math.exp(-(tail**2) / 2)
         area = tail * height + math.sqrt(math.pi / 2) * math.erfc(tail / math.sqrt(2))
         edges = [area / height, tail]
@@ -29,7 +39,9 @@ def _ziggurat() -> Array:
             edges.append(math.sqrt(-2 * math.log(height)))
         return edges, height - 1 + _LAYERS - len(edges)
 
-    return np.array([*stack(brentq(lambda tail: stack(tail)[1], 3.5, 4.5, xtol=1e-15))[0], 0.0])
+    tail = brentq(lambda tail: stack(tail)[1], 3.5, 4.5, xtol=1e-15)
+    edges, _ = stack(tail)
+    return np.array([*edges, 0.0])
 
 
 _EDGES = _ziggurat()
@@ -38,13 +50,16 @@ _HEIGHTS = np.exp(-(_EDGES**2) / 2)
 
 @inlined
 def _word(state: Words, k: int) -> int:
+    """The next 64 bits from lane k: one step of xoshiro256++."""
     a, b, c, d = state[at(0, k)], state[at(1, k)], state[at(2, k)], state[at(3, k)]
     total = a + d
     result = ((total << uint64(23)) | (total >> uint64(41))) + a
     c ^= a
     d ^= b
-    state[at(0, k)], state[at(1, k)] = a ^ d, b ^ c
-    state[at(2, k)], state[at(3, k)] = c ^ (b << uint64(17)), (d << uint64(45)) | (d >> uint64(19))
+    state[at(0, k)] = a ^ d
+    state[at(1, k)] = b ^ c
+    state[at(2, k)] = c ^ (b << uint64(17))
+    state[at(3, k)] = (d << uint64(45)) | (d >> uint64(19))
     return result
 
 
@@ -63,7 +78,7 @@ def _candidate(word: int) -> tuple[int, float]:
 
 @inner
 def _overhang(state: Words, k: int, layer: int, z: float) -> float:
-    """Finish a draw that fell outside its layer's inner rectangle, as one in 230 do."""
+    """StoppingCondition a draw that fell outside its layer's inner rectangle, as one in 230 do."""
     while abs(z) >= _EDGES[layer + uint64(1)]:
         if layer == 0:
             while True:
@@ -97,3 +112,54 @@ def normals(state: Words, block: Array, lanes: int) -> None:
         block[at(NORMAL, k)] = np.uint64(_word(state, k)).view(np.float64)
     for k in range(lanes):
         block[at(NORMAL, k)] = _normal_from(np.float64(block[at(NORMAL, k)]).view(np.uint64), state, k)
+
+
+_FEW_ROWS = 32  # up to here Fisher and Yates' shuffle is as quick as the cipher, which mixes so few rows poorly
+_ROUNDS = 4  # double rounds of the cipher: with fewer, neighbouring places are measurably dependent at 33 rows
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64's increment
+
+
+@inlined
+def _splitmix64(key: int, number: int) -> int:
+    """Output `number` of the generator SplitMix64 (Steele, Lea and Flood, 2014), seeded with `key`."""
+    z = key + uint64(number) * _GOLDEN
+    z = (z ^ (z >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return z ^ (z >> uint64(31))
+
+
+@inlined
+def _random_below(key: int, number: int, limit: int) -> int:
+    return int64(((_splitmix64(key, number) >> uint64(32)) * uint64(limit)) >> uint64(32))
+
+
+@inlined
+def _fisher_yates(key: int, place: int, rows: int) -> int:
+    """Follow a place back through the swaps of Fisher and Yates' shuffle. Every order is equally likely."""
+    row = place + _random_below(key, place, rows - place)
+    for earlier in range(place - 1, -1, -1):
+        if row == earlier + _random_below(key, earlier, rows - earlier):
+            row = earlier
+    return row
+
+
+@inlined
+def _feistel(key: int, place: int, rows: int) -> int:
+    """A Feistel network on a square of numbers, repeated until it gives a row (Black and Rogaway, 2002)."""
+    side = int(math.sqrt(rows - 1)) + 1
+    high, low = divmod(place, side)
+    while True:
+        for turn in range(0, 2 * _ROUNDS, 2):
+            high += _random_below(key, turn * side + low, side)
+            high -= side * (high >= side)
+            low += _random_below(key, (turn + 1) * side + high, side)
+            low -= side * (low >= side)
+        if high * side + low < rows:
+            return high * side + low
+
+
+@inner
+def shuffled_row(seed: int, epoch: int, place: int, rows: int) -> int:
+    """The row that comes at this place in this epoch, for the run with this seed."""
+    key = _splitmix64(seed, epoch)
+    return _fisher_yates(key, place, rows) if rows <= _FEW_ROWS else _feistel(key, place, rows)

@@ -19,7 +19,7 @@ from gctutor.experiments.sweeps import Sweep
 from gctutor.experiments.trajectories import Trajectory
 from gctutor.landscapes.landscape import Landscape
 from gctutor.plots import graphs, routes, terrain, times
-from gctutor.plots.minima import minima_scene
+from gctutor.plots.graphs import minima_scene
 from gctutor.plots.networks import network_scene
 from gctutor.plots.rates import hops_scene
 from gctutor.plots.render import draw

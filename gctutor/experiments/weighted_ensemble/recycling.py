@@ -16,7 +16,7 @@ import numpy as np
 
 from gctutor.core.errors import warn
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.engine.finish import Until
+from gctutor.engine.goals import Until
 from gctutor.engine.job import Job
 from gctutor.engine.state import ARRIVED
 from gctutor.experiments.weighted_ensemble.bins import HeightBins, StringBins
@@ -92,7 +92,7 @@ class Sinks:
             sink[arrived] = goal
             return sink
 
-        return Ensemble(source.name, job.blind() if test_can_wait else job, bins, goal + 1, sink_of)
+        return Ensemble(source.name, job.without_goal() if test_can_wait else job, bins, goal + 1, sink_of)
 
     def _job(self, source: Component, **changes: Any) -> Job:
-        return Job.of(self._oracle, source, self._eta, **self._goal | changes).in_bulk()
+        return Job.of(self._oracle, source, self._eta, **self._goal | changes).with_shared_generator()

@@ -6,10 +6,10 @@ from threading import Event
 import numpy as np
 
 from gctutor.core.inputs import Array, Indices, Words
-from gctutor.engine.finish import Finish
+from gctutor.engine.goals import StoppingCondition
+from gctutor.engine.rules import UpdateRule
 from gctutor.engine.samplers import Draw, Sampler
-from gctutor.engine.state import RUNNING, Record, Runs, Stretch, heed
-from gctutor.engine.steering import Steering
+from gctutor.engine.state import RUNNING, Record, Runs, Stretch, raise_if_stopped
 from gctutor.oracles.noise import Noise
 from gctutor.oracles.recipes import gradients
 
@@ -19,8 +19,8 @@ _AT_ONCE = 4096  # runs: enough to hide the cost of calling NumPy, and few enoug
 @dataclass(frozen=True, eq=False)
 class NumPyLoop:
     noise: Noise | Sampler
-    rule: Steering | None
-    finish: Finish
+    rule: UpdateRule | None
+    finish: StoppingCondition
 
     def advance(self, stretch: Stretch, runs: Runs, active: Indices, record: Record, stop: Event | None) -> None:
         with np.errstate(all="ignore"):
@@ -28,31 +28,40 @@ class NumPyLoop:
                 self._advance(stretch, runs, active[first : first + _AT_ONCE], record, stop)
 
     def _advance(self, stretch: Stretch, runs: Runs, rows: Indices, record: Record, stop: Event | None) -> None:
-        x, memory, streams, going = runs.points[rows], runs.memory[rows], runs.streams[rows], np.arange(len(rows))
+        x, memory, streams = runs.points[rows], runs.memory[rows], runs.streams[rows]
         draw = self._draw(streams)
+        going = np.arange(len(rows))  # x and memory keep a row for each of these
         for step, eta in enumerate(stretch.etas):
-            heed(stop)
-            direction, taken = draw(x, going, stretch.taken + step), stretch.taken + step + 1
+            raise_if_stopped(stop)
+            direction = draw(x, going, stretch.taken + step)
             if self.rule:
                 direction, memory = self.rule(direction, memory, stretch.n + step)
             x = x - eta * direction
+
+            taken = stretch.taken + step + 1
             if record.every and (taken - record.since) % record.every == 0:
                 record.points[(taken - record.since) // record.every - 1, rows[going]] = x
             status = self.finish.status(x)
-            if status.any() or step == len(stretch.etas) - 1:
-                now, left = rows[going], status == RUNNING
-                runs.points[now], runs.memory[now], runs.status[now], runs.taken[now] = x, memory, status, taken
-                x, memory, going = x[left], memory[left], going[left]
+            if status.any() or step == len(stretch.etas) - 1:  # store the runs, and go on with those still running
+                stored = rows[going]
+                runs.points[stored] = x
+                runs.memory[stored] = memory
+                runs.status[stored] = status
+                runs.taken[stored] = taken
+                running = status == RUNNING
+                x, memory, going = x[running], memory[running], going[running]
                 if not len(going):
                     break
         runs.streams[rows] = streams
 
     def _draw(self, streams: Words) -> Draw:
-        if isinstance(noise := self.noise, Sampler):
+        noise = self.noise
+        if isinstance(noise, Sampler):
             return noise.draw(streams)
 
         def draw(x: Array, runs: Indices, step: int) -> Array:
-            result = gradients(noise, x, moved := streams[runs], step)
+            moved = streams[runs]
+            result = gradients(noise, x, moved, step)
             streams[runs] = moved
             return result
 
