@@ -16,7 +16,7 @@ from gctutor.functions.data import probe_rows
 from gctutor.functions.function import Function
 from gctutor.functions.names import MAX_DIM
 from gctutor.landscapes.field import Field
-from gctutor.landscapes.starts import SCALES, clouds, landmarks
+from gctutor.landscapes.stationary.starts import SCALES, clouds, landmarks
 from gctutor.landscapes.survey import MAX_CENSUS_DIM
 
 _ALL_ROWS_WORK = 100_000  # numbers of data read, over all the points at which every row is tried

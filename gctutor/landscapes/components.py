@@ -32,6 +32,8 @@ class Component:
         Whether the Hessian is singular, as at a flat minimum or along a ring.
     copies : int
         How many components this one stands for, by symmetry. A census lists every copy, and there it is 1.
+    copy_of : str
+        Its own name. Where copies are told apart, because the noise lacks a symmetry of f, "p2b" is a copy of "p2".
 
     Examples
     --------
@@ -49,6 +51,11 @@ class Component:
     degenerate: bool = field(repr=False)
     _spacing: float = field(repr=False)  # no part of the component is further than this from `points`, in a Field
     copies: int = field(default=1, repr=False)
+    copy_of: str = field(default="", repr=False)
+    _is_surface: bool = field(default=False, repr=False)  # only one point of it is known, and so is its value
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "copy_of", self.copy_of or self.name)
 
     def _all_points(self) -> Array:
         """Those of every copy."""

@@ -4,8 +4,9 @@ Nothing here measures f against its size elsewhere. The box only says where to l
 some fourteen orders of magnitude below its own.
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from tqdm.auto import tqdm
 
 from gctutor.core.inputs import Array, Mask
 from gctutor.core.sampling import directions
@@ -30,7 +31,10 @@ def units(box: Array) -> Array:
 
 
 class Field:
-    """f and its derivatives in the coordinates u = x / units, in which distances are Euclidean."""
+    """f and its derivatives in the coordinates u = x / units, in which distances are Euclidean.
+
+    Work is measured by the number of `hessians` taken. A `watcher`, such as a progress bar, is told of each batch.
+    """
 
     def __init__(self, function: Function, box: Array) -> None:
         self.function, self.dim, self.units = function, function.dim, units(box)
@@ -38,6 +42,8 @@ class Field:
         self.center, self.widths = self.box.mean(axis=1), self.box[:, 1] - self.box[:, 0]
         self.size = float(self.widths.max())
         self._areas = np.outer(self.units, self.units)
+        self.hessians = 0
+        self.watcher: Callable[[], object] | None = None
 
     def value(self, u: Array) -> Array:
         return self.function(u * self.units)
@@ -46,7 +52,13 @@ class Field:
         return self.function.gradient(u * self.units) * self.units
 
     def hessian(self, u: Array) -> Array:
-        return self.function.hessian(u * self.units) * self._areas
+        return self.hessian_in_x(u * self.units) * self._areas
+
+    def hessian_in_x(self, x: Array) -> Array:
+        self.hessians += x.size // self.dim
+        if self.watcher is not None:
+            self.watcher()
+        return self.function.hessian(x)
 
     def inside(self, u: Array, margin: float | Array = _EDGE) -> Mask:
         """Whether each point is in the box, widened on every side by `margin` times its width."""
@@ -65,6 +77,11 @@ class Field:
         misplaced = (np.abs(self.gradient(roots)) * self.grain(roots)).sum(axis=-1)
         return self._noise(roots, 0)[..., 0] + _SAFETY * misplaced
 
+    def level_noise(self, roots: Array) -> Array:
+        """How much f may differ between roots of one flat component, whose slope is zero only to within rounding."""
+        slopes = np.abs(self.gradient(roots)) + self.gradient_noise(roots)
+        return self.value_noise(roots) + slopes @ (PLAIN * self.widths)
+
     def on_plain(self, u: Array) -> Mask:
         """Whether the gradient is all rounding for a good way from each point, in some direction off the axes."""
         ways = directions(self.dim, 8)[2 * self.dim if self.dim > 1 else 0 :]  # an axis may be a line of roots
@@ -75,24 +92,3 @@ class Field:
     def _noise(self, u: Array, order: int) -> Array:
         noise = self.function.rounding(u * self.units, order)
         return _SAFETY * np.where(np.isfinite(noise), noise, 0) + UNDERFLOW
-
-
-class CountingField(Field):
-    """While it has a bar, it shows there at how many points it has worked out derivatives."""
-
-    def __init__(self, function: Function, box: Array, bar: tqdm) -> None:
-        super().__init__(function, box)
-        self.bar: tqdm | None = bar
-
-    def gradient(self, u: Array) -> Array:
-        self._count(u)
-        return super().gradient(u)
-
-    def hessian(self, u: Array) -> Array:
-        self._count(u)
-        return super().hessian(u)
-
-    def _count(self, u: Array) -> None:
-        if self.bar is not None:
-            self.bar.total = max(self.bar.total, self.bar.n + 2 * u.size // self.dim)  # the total was a guess
-            self.bar.update(u.size // self.dim)

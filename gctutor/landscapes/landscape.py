@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
@@ -25,9 +25,9 @@ from gctutor.functions.printing import formula_text
 from gctutor.landscapes import files
 from gctutor.landscapes.components import Component, Components, Orbit
 from gctutor.landscapes.definition import Definition
-from gctutor.landscapes.exploration.atlas import Atlas
 from gctutor.landscapes.overrides import METHODS, attributes, keeping_bumps, require_consistent
-from gctutor.landscapes.survey import Survey, is_affordable
+from gctutor.landscapes.stationary import StationaryPoints
+from gctutor.landscapes.survey import is_affordable, take_survey
 
 Source: TypeAlias = str | sympy.Basic | Callable[..., Any]
 Place = str | Component | ArrayLike
@@ -446,16 +446,11 @@ class Landscape:
         return True
 
     @cached_property
-    def _survey(self) -> Survey:
-        survey = _surveyed(self)
+    def _survey(self) -> StationaryPoints:
+        survey = take_survey(function_of(self), self.box)
         for caveat in survey.caveats:
             warn(caveat)
         return survey
-
-
-def _surveyed(landscape: Landscape) -> Survey:
-    function = function_of(landscape)
-    return (Survey if is_affordable(function) else Atlas)(function, landscape.box)
 
 
 def _overridden(kind: type[Landscape]) -> list[str]:
@@ -504,19 +499,19 @@ def definition_to_save(landscape: Landscape) -> Definition:
     return landscape._definition
 
 
-def survey_of(landscape: Landscape) -> Survey:
+def survey_of(landscape: Landscape) -> StationaryPoints:
     return landscape._survey
 
 
 def survey_quietly(landscape: Landscape) -> None:
     """Take the survey without working out its caveats or warning of them, for a caller that shows them later."""
     if "_survey" not in vars(landscape):
-        vars(landscape)["_survey"] = _surveyed(landscape)
+        vars(landscape)["_survey"] = take_survey(function_of(landscape), landscape.box)
 
 
-def atlas_of(landscape: Landscape) -> Atlas | None:
+def atlas_of(landscape: Landscape) -> StationaryPoints | None:
     """The search, if the critical components come from one and not from a census."""
-    return None if is_affordable(function_of(landscape)) else cast(Atlas, landscape._survey)
+    return None if is_affordable(function_of(landscape)) else landscape._survey
 
 
 def require_census(landscape: Landscape, what: str) -> None:

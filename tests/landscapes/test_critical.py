@@ -7,9 +7,9 @@ from scipy.integrate import solve_ivp
 
 import gctutor as gc
 from gctutor.core.sampling import grid
-from gctutor.landscapes import critical
 from gctutor.landscapes.landscape import survey_of
-from gctutor.landscapes.newton import find_roots
+from gctutor.landscapes.stationary import census
+from gctutor.landscapes.stationary.newton import find_roots
 
 BOX = [(-2, 2), (-2, 2)]
 
@@ -119,7 +119,7 @@ def test_the_index_count_notices_a_missed_saddle(monkeypatch):
         roots = find_roots(*arguments)
         return roots[np.abs(roots[:, 0]) > 0.36]
 
-    monkeypatch.setattr(critical, "find_roots", blind_in_the_middle)
+    monkeypatch.setattr(census, "find_roots", blind_in_the_middle)
     with pytest.warns(gc.GCTutorWarning, match="add up to 2, but .* calls for 1"):
         kinds(gc.landscapes.double_well(2))
 

@@ -10,7 +10,7 @@ import scipy.special
 import gctutor as gc
 from gctutor.landscapes import files
 from gctutor.landscapes.landscape import function_of
-from gctutor.landscapes.survey import Survey
+from gctutor.landscapes.stationary import StationaryPoints
 
 LINE, BOX = [(-2, 2)], [(-2, 2)] * 2
 P = np.random.default_rng(0).uniform(-2, 2, (9, 2))
@@ -113,7 +113,7 @@ def test_a_lambda_is_edited_compared_and_pickled_with_its_census(tmp_path, monke
     assert f == make(2) != make(4) and hash(f) == hash(make(2))
     np.testing.assert_allclose(f["p2"].point, text["p2"].point, atol=1e-12)
     with monkeypatch.context() as patch:
-        patch.setattr(Survey, "__init__", None)
+        patch.setattr(StationaryPoints, "__init__", None)
         twin = pickle.loads(pickle.dumps(f))
         assert twin == f and len(twin.critical_components) == 3 and not twin.box.flags.writeable
     ours, theirs = (g.with_params(a=-1).with_well([1, 0], depth=1, radius=2) for g in (twin, text))

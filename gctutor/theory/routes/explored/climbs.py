@@ -16,9 +16,10 @@ from gctutor.core.errors import warn
 from gctutor.core.inputs import Array
 from gctutor.core.progress import progress_bar
 from gctutor.core.sampling import spread
-from gctutor.landscapes.exploration.atlas import MAX_COPIES, Atlas
-from gctutor.landscapes.exploration.symmetry import moved
 from gctutor.landscapes.landscape import atlas_of
+from gctutor.landscapes.stationary import StationaryPoints as Atlas
+from gctutor.landscapes.stationary.copies import MAX_COPIES
+from gctutor.landscapes.stationary.symmetry import moved
 from gctutor.theory.cycles import Edge
 from gctutor.theory.routes.costs import Costs, shortest
 from gctutor.theory.routes.explored.ascent import Ascent

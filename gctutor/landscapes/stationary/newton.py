@@ -2,6 +2,11 @@
 
 A root is a point where the gradient along each axis of the Hessian is no more than its own rounding error there.
 That error is costly to bound, so a rough pass without it comes first.
+
+References
+----------
+E. Schröder (1870), Ueber unendlich viele Algorithmen zur Auflösung der Gleichungen, for multiple roots. Their
+multiplicity is read off the steps by Aitken's extrapolation.
 """
 
 from typing import NamedTuple
@@ -11,10 +16,12 @@ import numpy as np
 from gctutor.core.compiling import cached
 from gctutor.core.inputs import Array, Indices, Mask
 from gctutor.core.linalg import eigh, norm
+from gctutor.functions.rounding import EPSILON
 from gctutor.landscapes.field import Field
 
 _ROUGH_STEPS = 30  # enough to cross the box in steps of a tenth of it, and then converge
 _FINE_STEPS = 60  # a flat root is approached slowly, even with the jumps of `_extrapolated`
+_FLOOR_STEPS = 8  # the floor of a valley is near, and Newton doubles its digits at each step
 _PATIENCE = 6  # steps without progress after which a start is given up
 _MARGIN = 0.2  # of the box; a start that strays further outside is given up
 _CLOSE = 1e-9  # of the box; after a step this short the rough pass has done its work
@@ -27,23 +34,45 @@ _TRIAL = 32  # a regular root keeps its curvatures this many times further out t
 _STEADY = 0.25  # the relative change in a curvature that still counts as keeping it
 
 
+class Modes(NamedTuple):
+    """At each of some points: the Hessian, its eigenvalues and eigenvectors, and the gradient along those."""
+
+    hessians: Array
+    curvatures: Array  # rising, except in two dimensions
+    axes: Array  # in columns
+    slopes: Array
+
+    def along(self, vectors: Array) -> Array:
+        """The parts of vectors along the axes."""
+        return np.einsum("nik,ni->nk", self.axes, vectors)
+
+    def vectors(self, parts: Array) -> Array:
+        """The vectors with these parts along the axes."""
+        return np.einsum("nik,nk->ni", self.axes, parts)
+
+    def take(self, rows: Indices | Mask | list[int]) -> "Modes":
+        return Modes(*(part[rows] for part in self))
+
+    @property
+    def stiffest(self) -> Array:
+        """A column of the largest curvatures."""
+        return np.abs(self.curvatures).max(axis=1, keepdims=True) + 1e-300
+
+
 class Shape(NamedTuple):
-    """The Hessian at each of some roots."""
+    """What kind of root each of some roots is."""
 
     curvatures: Array
-    axes: Array  # in columns
+    axes: Array
     flat: Mask  # the curvatures that cannot be told from zero
     doubt: Array  # where none is flat, a radius within which the exact root lies, and no other
 
 
-class _Local(NamedTuple):
-    """The Hessian at some points, and along each of its axes the slope, the slope's rounding error and the grain."""
-
-    curvatures: Array
-    axes: Array
-    slopes: Array
-    noise: Array
-    grain: Array
+def modes_at(field: Field, u: Array) -> Modes:
+    hessians, gradients = field.hessian(u), field.gradient(u)
+    curvatures, axes = _principal(hessians)
+    slopes = np.einsum("nik,ni->nk", axes, gradients)
+    return Modes(hessians, curvatures, axes, slopes)
 
 
 class _Patience:
@@ -107,13 +136,14 @@ def settle(field: Field, starts: Array, reach: Array | float) -> tuple[Array, Ma
     for iteration in range(_FINE_STEPS):
         if len(active) == 0:
             break
-        here = _local(field, u)
-        along = np.where(np.abs(here.slopes) <= here.noise, 0, here.slopes / here.curvatures)
-        done = (np.abs(along) - here.grain).max(axis=1) <= 0
+        here = modes_at(field, u)
+        noise, grain = _rounding(field, u, here)
+        along = np.where(np.abs(here.slopes) <= noise, 0, here.slopes / here.curvatures)
+        done = (np.abs(along) - grain).max(axis=1) <= 0
         patience.note(active, norm(along), _PROGRESS)
         if iteration % 2:  # a ratio means something only after a plain step
-            along = np.where(done[:, None], along, _extrapolated(along, _onto(here.axes, previous)))
-        step = _within(_from(here.axes, along), reach[active])
+            along = np.where(done[:, None], along, _extrapolated(along, here.along(previous)))
+        step = _within(here.vectors(along), reach[active])
         u = u - step
         ends[active[done]], found[active[done]] = u[done], True
         keep = ~done & patience.going_on(field, active, u)
@@ -128,17 +158,38 @@ def _extrapolated(steps: Array, previous: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def shape_at(field: Field, roots: Array) -> Shape:
-    """A curvature is flat if it changes much within the distance by which rounding may have misplaced the root."""
-    curvatures, axes, slopes, noise, grain = _local(field, roots)
+def shape_at(field: Field, roots: Array, tested: int | None = None) -> Shape:
+    """A curvature is flat if it changes much within the distance by which rounding may have misplaced the root.
+
+    That takes two Hessians for each axis. To save them, only the softest few may be `tested`.
+    """
+    modes = modes_at(field, roots)
+    _, curvatures, axes, slopes = modes
+    noise, grain = _rounding(field, roots, modes)
     doubts = _TRIAL * np.fmin((np.abs(slopes) + noise) / np.abs(curvatures) + grain, field.size)
-    offsets = np.swapaxes(axes * doubts[:, None], 1, 2)
+    rows, softest = np.arange(len(roots))[:, None], np.argsort(np.abs(curvatures), axis=1)[:, :tested]
+    lengths = doubts[rows, softest]
+    offsets = lengths[..., None] * axes[rows, :, softest]
     nearby = field.hessian(roots[:, None] + np.concatenate([offsets, -offsets], axis=1))
-    changes = np.abs(np.einsum("nik,npij,njk->npk", axes, nearby, axes) - curvatures[:, None])
-    kept = changes < _STEADY * np.abs(curvatures[:, None])
+    nearby_curvatures = (axes[:, None] * (nearby @ axes[:, None])).sum(axis=2)
+    kept = np.abs(nearby_curvatures - curvatures[:, None]) < _STEADY * np.abs(curvatures[:, None])
     # A long move along a flat axis says nothing about the curvatures that are better known.
-    counts = np.tile(doubts, 2)[:, :, None] <= _TRIAL * doubts[:, None]
-    return Shape(curvatures, axes, (counts & ~kept).any(axis=1), doubts.max(axis=1))
+    counts = np.tile(lengths, 2)[:, :, None] <= _TRIAL * doubts[:, None]
+    # Off the coordinate axes, a small curvature is what is left of large entries that cancel.
+    cancelled = (np.abs(axes) * (np.abs(modes.hessians) @ np.abs(axes))).sum(axis=1)
+    flat = (counts & ~kept).any(axis=1) | (np.abs(curvatures) <= _TRIAL * EPSILON * cancelled)
+    return Shape(curvatures, axes, flat, doubts.max(axis=1))
+
+
+def valley_floor(field: Field, points: Array, across: Array) -> Array:
+    """Move each point along its own few directions, the columns of `across`, to where f has no slope along them."""
+    transposed = np.swapaxes(across, 1, 2)
+    with np.errstate(all="ignore"):
+        for _ in range(_FLOOR_STEPS if across.size else 0):
+            slopes = np.einsum("nki,ni->nk", transposed, field.gradient(points))
+            steps = newton_step(transposed @ field.hessian(points) @ across, slopes)
+            points = points - np.einsum("nik,nk->ni", across, steps)
+    return points
 
 
 def newton_step(hessian: Array, gradient: Array) -> Array:
@@ -165,10 +216,10 @@ def _divided(gradient: Array, curvatures: Array, axes: Array) -> Array:
     return steps
 
 
-def _local(field: Field, u: Array) -> _Local:
-    curvatures, axes = _principal(field.hessian(u))
-    noise, grain = np.einsum("nik,mni->mnk", np.abs(axes), np.stack([field.gradient_noise(u), field.grain(u)]))
-    return _Local(curvatures, axes, _onto(axes, field.gradient(u)), noise, grain)
+def _rounding(field: Field, u: Array, modes: Modes) -> tuple[Array, Array]:
+    """Along each axis of the Hessian: the rounding error of the slope, and the least move that means anything."""
+    noise, grain = np.einsum("nik,mni->mnk", np.abs(modes.axes), np.stack([field.gradient_noise(u), field.grain(u)]))
+    return noise, grain
 
 
 @np.errstate(all="ignore")
@@ -177,16 +228,6 @@ def _principal(hessian: Array) -> tuple[Array, Array]:
     if not np.isfinite(hessian.sum()):
         hessian = np.where(np.isfinite(hessian.sum(axis=(1, 2)))[:, None, None], hessian, 0)
     return eigh(hessian)
-
-
-def _onto(axes: Array, vectors: Array) -> Array:
-    """The components of vectors along the axes."""
-    return np.einsum("nik,ni->nk", axes, vectors)
-
-
-def _from(axes: Array, components: Array) -> Array:
-    """The vectors with these components along the axes."""
-    return np.einsum("nik,nk->ni", axes, components)
 
 
 def _within(steps: Array, reach: Array) -> Array:

@@ -88,8 +88,8 @@ def beyond_the_box(flow: Flow, floor: float) -> str | None:
     starts = np.concatenate([shell[np.argsort(row)[:64:4]] for shell, row in zip(shells[:5], values, strict=False)])
     starts = np.vstack([starts, shells[0, ::16], shells[3, ::16], f.bumps[:, 2:]])
     starts = starts[np.isfinite(f(starts))]
-    ends, last, unsettled = flow.attempt(starts, uphill=False, tolerance=1e-4, margin=3, steps=_OUTER_STEPS)
-    stopped = np.delete(last, np.r_[unsettled, np.flatnonzero(ends != NOWHERE)], axis=0)
+    flows = flow.follow(starts, tolerance=1e-4, margin=3, steps=_OUTER_STEPS)
+    stopped = flows.last[(flows.ends == NOWHERE) & ~flows.unsettled]
     outside = stopped[np.abs((stopped - center) / widths).max(axis=1) > 0.5]
     outside = outside[np.isfinite(f.hessian(outside)).all(axis=(1, 2))]  # an overflow stops a flow too
     outside = outside[~flow.field.on_plain(outside / flow.field.units)]  # a plain is no well

@@ -1,37 +1,101 @@
-"""Finds the critical components of a landscape."""
+"""A census of all the critical components, by Newton's method from many starts.
+
+References
+----------
+J. P. K. Doye and D. J. Wales (2002), Saddle points and dynamics of Lennard-Jones clusters, solids, and supercooled
+liquids, J. Chem. Phys. 116, 3777-3788, for stationary points of every index from many starts.
+"""
+
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from gctutor.core.display import coordinates
 from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array, Indices, frozen
 from gctutor.core.linalg import norm
 from gctutor.core.sampling import spread, thin
 from gctutor.landscapes.components import Component, Components
-from gctutor.landscapes.degenerate import Piece, degenerate_pieces, groups_by_value, kind_of
 from gctutor.landscapes.field import Field
-from gctutor.landscapes.flow import Flow
-from gctutor.landscapes.newton import find_roots, shape_at
-from gctutor.landscapes.orbits import passes_among
-from gctutor.landscapes.starts import SCALES, clouds, descend, landmarks
+from gctutor.landscapes.flow import Flow, rooms_of
+from gctutor.landscapes.stationary import StationaryPoints, value_noise
+from gctutor.landscapes.stationary.completeness import beyond_the_box, index_mismatch
+from gctutor.landscapes.stationary.degenerate import Piece, degenerate_pieces, groups_by_value, kind_of
+from gctutor.landscapes.stationary.newton import find_roots, shape_at
+from gctutor.landscapes.stationary.orbits import passes_among, trace
+from gctutor.landscapes.stationary.starts import (
+    MAX_CENTERS,
+    SCALES,
+    Batch,
+    between,
+    clouds,
+    descend,
+    hinted_starts,
+    joined,
+    landmarks,
+)
 
-MAX_COMPONENTS = 2000
-MAX_STARTS = 1 << 17
+MAX_COMPONENTS = 2000  # the costs between them are a dense table
+MAX_STARTS = 1 << 17  # some 60 for each of that many components
 
-_FIRST_STARTS = 512  # for each dimension
-_BUMP_STARTS = 48  # for each dimension, within each bump
+_FIRST_STARTS = 512  # for each dimension: about 30 across the plane
+_ROUNDS = 3  # of searching again where the checks say that something is missing
 _REACH = 0.1  # the longest Newton step, as a fraction of the region that is being searched
 _ZOOM = 3  # the ratio of the widths of nested regions
 _LONE_ZOOMS = 6  # how many of them are searched round a single point, which has no neighbour to give it a scale
 _DESCENTS = 16  # from the lowest of the first starts
-_MAX_CENTERS = 200  # places so searched at once
 _SAME = 1e-10  # of the box; degenerate roots this close are kept only once
 _FAINT = 1e-13  # a root whose curvature would take this little off its height, all the way to the lowest, is faint
 _TIE = 1e-6  # of the distance to the nearest component; coordinates this close count as equal in naming
+_MISSED = "The search may have missed critical points: "
 
 
-class Search:
-    """Multi-start Newton search. Each call of `widen` tries about as many new starts as all earlier calls together.
+class Census(StationaryPoints):
+    @cached_property
+    def caveats(self) -> list[str]:
+        """Doubts about the list, and about the box. Looking beyond the box changes no result, so it can wait."""
+        minima = [c for c in self.components if c.kind == "minimum"]
+        floors = np.array([c.value for c in minima]) - 4 * value_noise(self.flow, minima)
+        beyond = beyond_the_box(self.flow, floors.min(initial=np.inf))
+        return [*self._doubts, *filter(None, [beyond])]
+
+
+def take_census(field: Field) -> Census:
+    """Add starts until they find nothing new. Then check the list, and look again where the checks point."""
+    multistart = Multistart(field)
+    for _ in range(_ROUNDS):
+        growing = multistart.widen()
+        while growing and multistart.starts < MAX_STARTS:
+            growing = multistart.widen()
+        components = multistart.components()
+        flow = Flow(field, components, rooms_of(field, components))
+        orbits, separatrices, strays = trace(flow)
+        strays = strays[field.inside(strays / field.units, 0)]
+        mismatch = None if multistart.plateau else index_mismatch(flow)
+        if multistart.starts >= MAX_STARTS or not (mismatch or len(strays)):
+            break
+        found = multistart.look_near(strays / field.units, closely=not multistart.plateau)
+        if multistart.plateau and not found:  # flows are bound to stop on a plain
+            break
+
+    doubts = []
+    if multistart.plateau:
+        doubts.append("Part of the box is level to within rounding, and critical points there are left out.")
+    elif growing:
+        doubts.append(f"{_MISSED}it was still finding new ones after {multistart.starts:,} starts.")
+    elif mismatch:
+        doubts.append(
+            f"{_MISSED}the indices of those found add up to {mismatch[0]}, but the gradient on the boundary "
+            f"calls for {mismatch[1]}. A smaller box is searched more finely."
+        )
+    elif len(strays):
+        doubts.append(f"{_MISSED}the gradient flow stops at {coordinates(strays[0])}, where none was found.")
+    return Census(flow, orbits, doubts, separatrices=separatrices)
+
+
+class Multistart:
+    """The roots found so far. Each call of `widen` tries about as many new starts as all earlier calls together.
 
     Starts are spread over the box, and over nested regions that close in on the roots found so far. So a cluster
     of roots is searched as finely in a wide box as in a tight one.
@@ -45,11 +109,7 @@ class Search:
         self.regular = self.degenerate = self.faint = np.empty((0, field.dim))
         self.plateau, self._values = False, 0
         even = spread(field.box, self.starts)
-        batches = [(even, _REACH * field.widths), clouds(landmarks(field)[:_MAX_CENTERS], SCALES * field.size)]
-        around = spread(np.tile([-1.0, 1.0], (field.dim, 1)), _BUMP_STARTS * field.dim)
-        for _, radius, *center in field.function.bumps:
-            batches.append(((center + radius * around) / field.units, radius / 4 / field.units))
-        self._try(*batches)
+        self._try((even, _REACH * field.widths), *hinted_starts(field, landmarks(field)))
         heights, known = field.value(even), self._known()
         if len(known) == 0 or self._regions() or heights.min() < field.value(known).min():
             self.look_near(descend(field, even[np.argsort(heights)[:_DESCENTS]]), closely=False)
@@ -68,7 +128,7 @@ class Search:
         """Search from these places, and if `closely` round them and the known roots on ever smaller scales."""
         batches = [(places, SCALES[3] * self.field.widths)]
         if closely:
-            batches.append(clouds(np.vstack([places, self._known()])[:_MAX_CENTERS], SCALES * self.field.size))
+            batches.append(clouds(np.vstack([places, self._known()])[:MAX_CENTERS], SCALES * self.field.size))
         return self._try(*batches)
 
     def _known(self) -> Array:
@@ -85,23 +145,15 @@ class Search:
         widths = np.geomspace(self.field.size, least, max(count, 0) + 1)[1:]
         return [np.clip(middle[:, None] + [-width / 2, width / 2], box[:, :1], box[:, 1:]) for width in widths]
 
-    def _between(self) -> list[tuple[Array, Array]]:
-        """Points that were missed tend to lie between those that were found, or just beyond, or inside a ring."""
+    def _between(self) -> list[Batch]:
         groups = [self.degenerate[group] for group in groups_by_value(self.field, self.degenerate)]
         some = [group[:: len(group) // 16 + 1] for group in groups]
-        points = np.vstack([self.regular, *some])
-        if len(points) < 2:
-            return []
-        distances, neighbours = KDTree(points).query(points, min(len(points), 2 * self.field.dim + 3))
-        offsets = points[neighbours[:, 1:]] - points[:, None]
-        reach = np.broadcast_to(distances[:, 1:, None] / 4, offsets.shape).reshape(-1, self.field.dim)
-        return [((points[:, None] + share * offsets).reshape(reach.shape), reach) for share in (0.45, -0.7)]
+        return between(np.vstack([self.regular, *some]))
 
-    def _try(self, *batches: tuple[Array, Array]) -> bool:
-        """Run Newton's method from batches of starts, each with the limit on its steps. Says if anything is new."""
+    def _try(self, *batches: Batch) -> bool:
+        """Run Newton's method from batches of starts, and say if anything is new."""
         field, before = self.field, (len(self.regular), self._values)
-        reach = np.vstack([np.broadcast_to(reach, starts.shape) for starts, reach in batches])
-        roots = find_roots(field, np.vstack([starts for starts, _ in batches]), reach)
+        roots = find_roots(field, *joined(list(batches)))
         roots = roots[field.inside(roots)]
         shape = shape_at(field, roots)
         flat = shape.flat.any(axis=1)
@@ -126,10 +178,10 @@ class Search:
         if count == 0:
             return
         values = field.value(known)
+        curvatures = np.abs(field.hessian(self.regular)).max(axis=(1, 2))
+        distances = norm(self.regular - known[values.argmin()])
         with np.errstate(over="ignore"):
-            relief = (
-                np.abs(field.hessian(self.regular)).max(axis=(1, 2)) * norm(self.regular - known[values.argmin()]) ** 2
-            )
+            relief = curvatures * distances**2
         faint = relief < _FAINT * (values[:count] - values.min())
         self.regular, self.faint = self.regular[~faint], np.vstack([self.faint, self.regular[faint]])
 
@@ -147,7 +199,8 @@ class Search:
         field = self.field
         pieces = self._regular_pieces(self.regular) + degenerate_pieces(field, self.degenerate, self.regular)
         if len(self.faint):
-            passes = self.faint[passes_among(Flow(field, self._listed(pieces)), self.faint)]
+            clear = self._listed(pieces)
+            passes = self.faint[passes_among(Flow(field, clear, rooms_of(field, clear)), self.faint)]
             pieces += self._regular_pieces(passes)
             self.plateau |= len(passes) < len(self.faint)
         return self._listed(pieces)

@@ -4,7 +4,7 @@ f is constant on a component, so the roots are first split by value. The length 
 room: the distance to the nearest root of another value.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -15,8 +15,8 @@ from gctutor.core.inputs import Array, Indices, Mask
 from gctutor.core.linalg import norm
 from gctutor.core.sampling import directions, thin
 from gctutor.landscapes.components import Kind
-from gctutor.landscapes.field import PLAIN, Field
-from gctutor.landscapes.newton import newton_step, settle, shape_at
+from gctutor.landscapes.field import Field
+from gctutor.landscapes.stationary.newton import settle, shape_at, valley_floor
 
 _COARSE = 1 / 12  # of the room: the spacing at which sets are traced and told apart
 _FINE = 1 / 300  # of its diameter: the spacing at which a set is sampled in the end
@@ -27,7 +27,8 @@ _COVER = 1.5  # spacings within which every point of a set has a sample
 _LINK = 4  # spacings within which samples are connected
 _PROBE = 0.25  # of the coarse spacing: how far from a component its kind is read
 _KIND_SAMPLES, _KIND_WAYS = 12, 32  # points of a set, and directions from each
-_FLOOR_STEPS = 8
+_SIDEWAYS = 0.3  # a set that spreads sideways by more than this share of its length is no curve, but a surface
+_BETWEEN = np.array([[0.19], [0.38], [0.62], [0.81]])  # where two flat roots are tested for a barrier between them
 _ZOOM, _ZOOMS = 16, 5  # the search for a set's left end; five zooms reach the square root of the rounding error
 
 
@@ -39,6 +40,7 @@ class Piece:
     kind: Kind
     degenerate: bool = False
     spacing: float = 0.0
+    is_surface: bool = False  # only one point of it is known
 
 
 def kind_of(signs: Array) -> Kind:
@@ -56,26 +58,45 @@ def degenerate_pieces(field: Field, roots: Array, regular: Array) -> list[Piece]
         for label in range(labels.max() + 1):
             part, own = points[labels == label], roots[group][owners == label]
             if len(part) > 2:
-                pieces.append(_extended(field, part, spacing))
+                pieces.append(_from_left_end(field, _extended(field, part, spacing)))
             else:
                 pieces.append(_flat_point(field, np.vstack([part, own]), spacing))
     return pieces
+
+
+def piece_through(field: Field, root: Array, room: float, *, trace_curves: bool) -> Piece:
+    """The component of one degenerate root, for a search. A surface in many dimensions is too large to sample."""
+    spacing = _COARSE * room
+    landed, found = settle(field, _neighbours(field, root[None], spacing * _STEPS), 2 * spacing)
+    landed = landed[found]
+    landed = landed[_has_value(field, landed, field.value(root), field.level_noise(root[None])[0])]
+    away = landed[norm(landed - root) > spacing] - root
+    if len(away) == 0:
+        return _flat_point(field, np.vstack([root, landed]), spacing)
+    extents = np.linalg.svd(away, compute_uv=False)
+    if trace_curves and (extents[1:] < _SIDEWAYS * extents[0]).all():
+        points, spacing = _fill(field, root[None], spacing, _MAX_SAMPLES, _LEAPS)
+        return _extended(field, points, spacing) if len(points) > 2 else _flat_point(field, points, spacing)
+    curvatures, _, flat, _ = shape_at(field, root[None])
+    return Piece(root[None], "saddle" if (curvatures[~flat] < 0).any() else "minimum", True, is_surface=True)
+
+
+def is_level_between(field: Field, first: Array, second: Array, curved: Array) -> bool:
+    """Whether f keeps its value along the valley from one flat root to another. `curved` has the axes across it."""
+    chord = first + _BETWEEN * (second - first)
+    floor = valley_floor(field, chord, np.broadcast_to(curved, (len(chord), *curved.shape)))
+    noise = field.level_noise(np.array([first, second])).sum()
+    return bool((np.abs(field.value(floor) - field.value(first)) <= noise + field.value_noise(floor)).all())
 
 
 def groups_by_value(field: Field, roots: Array) -> list[Indices]:
     """The roots' indices, split wherever their values differ by more than rounding."""
     if len(roots) == 0:
         return []
-    values, noise = field.value(roots), _drift(field, roots)
+    values, noise = field.value(roots), field.level_noise(roots)
     order = np.argsort(values - noise)
     apart = (values - noise)[order][1:] > np.maximum.accumulate((values + noise)[order])[:-1]
     return [np.sort(group) for group in np.split(order, np.flatnonzero(apart) + 1)]
-
-
-def _drift(field: Field, roots: Array) -> Array:
-    """How much f may differ between roots of one component, given that its slope there is only zero to rounding."""
-    slopes = np.abs(field.gradient(roots)) + field.gradient_noise(roots)
-    return field.value_noise(roots) + slopes @ (PLAIN * field.widths)
 
 
 def _connected(points: Array, radius: float) -> Indices:
@@ -110,8 +131,14 @@ def _extended(field: Field, points: Array, spacing: float) -> Piece:
         if closer >= spacing:
             break
         points, spacing, growth = finer, closer, max(len(finer) / len(points), 2)
-    left = _left_end(field, points, spacing)
-    return Piece(np.vstack([left, points[norm(points - left) > spacing / 2]]), kind, True, _COVER * spacing)
+    return Piece(points, kind, True, _COVER * spacing)
+
+
+def _from_left_end(field: Field, piece: Piece) -> Piece:
+    spacing = piece.spacing / _COVER
+    left = _left_end(field, piece.points, spacing)
+    rest = piece.points[norm(piece.points - left) > spacing / 2]
+    return replace(piece, points=np.vstack([left, rest]))
 
 
 def outposts(points: Array, count: int) -> Indices:
@@ -122,7 +149,7 @@ def outposts(points: Array, count: int) -> Indices:
 
 def _fill(field: Field, roots: Array, spacing: float, limit: int, steps: Array = _STEPS) -> tuple[Array, float]:
     """Sample the sets through these roots without gaps, as near to this spacing as the limit on samples allows."""
-    value, noise = field.value(roots[0]), _drift(field, roots).max()
+    value, noise = field.value(roots[0]), field.level_noise(roots).max()
     while True:
         points = frontier = thin(roots, spacing)
         while len(frontier) and len(points) <= limit:
@@ -139,7 +166,7 @@ def _fill(field: Field, roots: Array, spacing: float, limit: int, steps: Array =
 
 
 def _has_value(field: Field, roots: Array, value: Array, noise: float) -> Mask:
-    return np.abs(field.value(roots) - value) <= _drift(field, roots) + noise
+    return np.abs(field.value(roots) - value) <= field.level_noise(roots) + noise
 
 
 def _neighbours(field: Field, points: Array, steps: Array) -> Array:
@@ -181,7 +208,7 @@ def _kind(field: Field, points: Array, *radii: float) -> Kind:
         ways = np.vstack([radius * directions(count, _KIND_WAYS) for radius in radii])
         outward = np.einsum("nik,wk->nwi", axes[rows, :, :count], ways).reshape(-1, field.dim)
         origins = points[rows].repeat(len(ways), axis=0)
-        probes = _valley_floor(field, origins + outward, axes[rows, :, count:].repeat(len(ways), axis=0))
+        probes = valley_floor(field, origins + outward, axes[rows, :, count:].repeat(len(ways), axis=0))
         rises = field.value(probes) - field.value(origins)
         clear = np.abs(rises) > field.value_noise(probes) + field.value_noise(origins)
         signs.append(rises[clear])
@@ -190,14 +217,3 @@ def _kind(field: Field, points: Array, *radii: float) -> Kind:
             noise = np.einsum("ni,ni->n", field.gradient_noise(probes), np.abs(outward))
             signs.append(slopes[~clear & (np.abs(slopes) > noise)])
     return kind_of(np.concatenate(signs))
-
-
-def _valley_floor(field: Field, probes: Array, curved: Array) -> Array:
-    """Move each probe along its curved axes to where f has no slope along them, since a valley may bend."""
-    across = np.swapaxes(curved, 1, 2)
-    with np.errstate(all="ignore"):
-        for _ in range(_FLOOR_STEPS if curved.size else 0):
-            slopes = np.einsum("nki,ni->nk", across, field.gradient(probes))
-            steps = newton_step(across @ field.hessian(probes) @ curved, slopes)
-            probes = probes - np.einsum("nik,nk->ni", curved, steps)
-    return probes

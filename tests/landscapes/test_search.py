@@ -6,9 +6,8 @@ import pytest
 from models import SIGNAL, TRAP, eight_phases, network
 
 import gctutor as gc
-from gctutor.landscapes.exploration.discovery import symmetry_of
-from gctutor.landscapes.exploration.symmetry import moved
-from gctutor.landscapes.landscape import function_of
+from gctutor.landscapes.landscape import function_of, survey_of
+from gctutor.landscapes.stationary.symmetry import moved, symmetry_of
 from gctutor.landscapes.target import Target
 
 
@@ -94,3 +93,83 @@ def test_a_lower_minimum_outside_the_box_is_reported():
     with pytest.warns(gc.GCTutorWarning, match="Enlarge the box"):
         assert len(minima(f)) == 1
     assert f.basin(np.full(7, -0.4)) == ""
+
+
+def xor(layout=range(9), decay=0.005):
+    inputs = np.array(list(product((-1.0, 1.0), repeat=2)))
+
+    def loss(w, u, v):
+        x = w[list(layout)]
+        return np.logaddexp(0, -v * (x[6:8] @ np.tanh(x[:4].reshape(2, 2) @ u + x[4:6]) + x[8])) + decay * w @ w
+
+    return gc.Landscape(loss, [(-5, 5)] * 9, data={"u": inputs, "v": -inputs.prod(axis=1)})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_symmetries_that_hold_only_for_the_mean(seed):
+    f = xor(np.random.default_rng(seed).permutation(9), decay=0.005 * (seed % 2))
+    # Two units with their signs; the square's eight symmetries act on the inputs, and half of them negate the output.
+    assert symmetry_of(function_of(f), f.box).order == 8 * 8
+
+
+def test_each_class_of_xors_minima_is_listed_once():
+    assert [(round(c.value, 4), c.copies) for c in minima(xor())] == [(0.2607, 16), (0.4811, 32), (0.6931, 1)]
+
+
+def fixing(weights):
+    """Whether an element is a symmetry of Σ weights·x, or of Σ weights·x² where the weight is imaginary."""
+    x = np.random.default_rng(0).normal(size=len(weights))
+    return lambda g: np.isclose(*(np.real(weights) @ y + np.imag(weights) @ y**2 for y in (x, moved(x, g))))
+
+
+@pytest.mark.parametrize(
+    ("weights", "order"),
+    [
+        ([1, 0, 0, 0, 0, 0, 0], 2**6 * factorial(6)),
+        ([1j, 2j, 3j, 4j, 5j, 6j, 7j], 2**7),
+        ([1, 1j, -1, 1j, 2, 1, 1j], factorial(3) * 2**3 * factorial(3)),
+        ([1, 2, 3, 4, 5, 6, 7], 1),
+    ],
+)
+def test_subgroups(weights, order):
+    f = gc.Landscape(lambda x: np.sum(x**4), [(-1, 1)] * 7)
+    subgroup = symmetry_of(function_of(f), f.box).subgroup(fixing(weights))
+    assert subgroup.order == order
+    assert all(map(fixing(weights), subgroup.generators))
+
+
+def test_a_restricted_survey_tells_mirror_images_apart():
+    idle = " + ".join(f"x{i}^2" for i in range(3, 8))
+    survey = survey_of(gc.Landscape(f"4x1^2(x1^2 - 1)^2 + 0.3x1^2 + 2x2^2 + {idle}", [(-2, 2)] * 7))
+    assert [c.copies for c in survey.components] == [1, 2, 2]
+    assert survey.restricted(lambda element: True) is survey
+
+    apart = survey.restricted(fixing([1, 0, 0, 0, 0, 0, 0]))
+    assert [(c.name, c.copy_of, c.copies, np.sign(c.point[0])) for c in apart.components] == [
+        ("p1", "p1", 1, 0),
+        ("p2", "p2", 1, 1),
+        ("p2b", "p2", 1, -1),
+        ("p3", "p3", 1, 1),
+        ("p3b", "p3", 1, -1),
+    ]
+    assert apart.symmetry.order == survey.symmetry.order // 2
+    assert {(o.upper, o.lower) for o in apart.orbits} == {("p3", "p1"), ("p3", "p2"), ("p3b", "p1"), ("p3b", "p2b")}
+    assert [c.name for c in apart.global_minima] == ["p1"]
+    assert apart.flow.ends(np.outer([0.1, 0.9, -0.9], np.ones(7))).tolist() == [0, 1, 2]
+
+
+def test_classes_share_out_all_the_copies():
+    survey = survey_of(gc.Landscape(lambda x: np.sum((x**2 - 1) ** 2), [(-2, 2)] * 7))
+    apart = survey.restricted(fixing(np.ones(7)))  # permutations alone
+    assert sorted(c.copies for c in apart.global_minima) == sorted(comb(7, k) for k in range(8))
+    assert sum(c.copies for c in apart.components if c.kind == "saddle") == 7 * 2**6
+    by_name = {c.name: c for c in apart.components}
+    assert len(apart.orbits) == 2 * 7
+    for orbit in apart.orbits:
+        np.testing.assert_allclose(np.sort(orbit.points[-1]), np.sort(by_name[orbit.lower].point), atol=1e-9)
+
+
+def test_too_many_classes_are_refused():
+    survey = survey_of(gc.Landscape(lambda x: np.sum((x**2 - 1) ** 2), [(-2, 2)] * 13))
+    with pytest.raises(gc.GCTutorError, match="does not share the symmetries"):
+        survey.restricted(fixing(np.arange(1, 14)))

@@ -2,6 +2,11 @@
 
 It is compiled, since a census takes about a hundred steps in turn and the lab takes a census for each edit.
 Arrays have a row for each flow. `rates` and `axes` are the Hessian's eigenvalues and eigenvectors.
+
+References
+----------
+M. Hochbruck, A. Ostermann and J. Schweitzer (2009), Exponential Rosenbrock-type methods, SIAM J. Numer. Anal. 47,
+786-803. This is their exprb32.
 """
 
 import numpy as np
@@ -14,6 +19,7 @@ _STRIDE = 0.14  # the longest step, as a fraction of the local length
 _IDLE = 1e-9  # of the local length: a step too short to see
 _HASTE = 1e3  # how much the time step grows after a step too short to see
 _FIRST_STEP = 4e-3  # of the local length
+_ON_RIDGE = 1e-10  # of the local length: a flow is this near a ridge only by symmetry, and then it stays on it
 _SERIES = 1e-3  # below this, the φ functions lose less to their series than to cancellation
 
 
@@ -31,11 +37,12 @@ def predict(
     for n in range(count):
         finest, speed, growth = np.inf, 0.0, 0.0
         for i in range(dim):
-            finest, speed = min(finest, grain[n] * units[i]), max(speed, abs(gradient[n, i] / units[i]))
+            finest = min(finest, max(grain[n], _ON_RIDGE * scale[n]) * units[i])
+            speed = max(speed, abs(gradient[n, i] / units[i]))
             for k in range(dim):
                 along[n, k] += axes[n, i, k] * gradient[n, i]
         for k in range(dim):
-            if abs(along[n, k]) <= -rates[n, k] * finest:  # on a ridge to within rounding, so it stays there
+            if abs(along[n, k]) <= -rates[n, k] * finest:  # on a ridge
                 rates[n, k] = -rates[n, k]
             growth = max(growth, -rates[n, k])
         if time[n] == np.inf:

@@ -1,0 +1,291 @@
+"""The sign changes and permutations of the coordinates that leave f and its box as they are.
+
+An element is an array g of 2·dim indices into the doubled vector (x, −x), and g[h] is g followed by h. The group may
+be far too large to list, so it is held as a chain of stabilisers: every element is one choice from each level of the
+chain, applied in turn. The chain is found by a backtrack search.
+
+References
+----------
+C. C. Sims (1970), Computational methods in the study of permutation groups.
+Á. Seress (2003), Permutation Group Algorithms, chapters 4 and 9.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from gctutor.core.inputs import Array, Indices
+from gctutor.functions.function import Function
+
+_BEAM = 24  # partial matches that `towards` keeps. For an exact match among interchangeable units one would do
+_MAX_COSETS = 48  # elements that `subgroup` tries for each choice: all that a network of three units needs
+_EQUAL = 1e-9  # values and slopes that agree to this share of the largest are equal: well above their rounding
+_MAX_PROBES = 10_000  # a second or two. Then the backtrack search settles for the subgroup that it has completed
+_CHECKS = 16  # random points, near the centre and far from it, at which each symmetry is verified
+
+
+class Level(NamedTuple):
+    choices: Indices  # elements that leave alone all that earlier levels settle; the first is the identity
+    settled: Indices  # the coordinates that no later level moves; each choice brings a different one to the first
+
+
+def moved(x: Array, elements: Indices) -> Array:
+    """Many points under one element, or one point under many."""
+    return np.concatenate([x, -x], axis=-1)[..., elements[..., : x.shape[-1]]]
+
+
+class Symmetry:
+    """A group of `order` elements, all products of its `generators`. With no levels it holds the identity alone."""
+
+    def __init__(self, dim: int, levels: Sequence[Level] = (), generators: Sequence[Indices] = ()) -> None:
+        self.dim, self.levels, self.generators = dim, levels, generators
+        self.identity = np.arange(2 * dim)
+        self.order = math.prod(len(level.choices) for level in levels)
+
+    def towards(self, x: Array, goal: Array, first: int = 0) -> Indices:
+        """The element that takes x nearest to `goal`, by a beam search from level `first`.
+
+        If no copy is close, the one that it finds may not be the very nearest.
+        """
+        doubled = np.concatenate([x, -x])
+        elements, misses = self.identity[None], np.zeros(1)
+        for choices, settled in self.levels[first:]:
+            gaps = doubled[elements[:, choices[:, settled]]] - goal[settled]
+            totals = misses[:, None] + (gaps * gaps).sum(axis=-1)
+            best = np.argsort(totals, axis=None, kind="stable")[:_BEAM]
+            kept, chosen = np.unravel_index(best, totals.shape)
+            elements = np.take_along_axis(elements[kept], choices[chosen], axis=1)
+            misses = totals[kept, chosen]
+        return elements[0]
+
+    def nearest(self, x: Array, goal: Array) -> Array:
+        """The copy of x that is nearest to `goal`."""
+        return moved(x, self.towards(x, goal))
+
+    def count(self, x: Array, tolerance: float) -> int:
+        """How many different copies x has: the order of the group over that of the part which leaves x alone."""
+        return self.order // math.prod(len(elements) for elements in self._stabiliser(x, tolerance))
+
+    def symmetrised(self, x: Array, tolerance: float) -> Array:
+        """The mean of the copies of x that lie within `tolerance` of it."""
+        for elements in self._stabiliser(x, tolerance):
+            x = x + (moved(x, elements) - x).mean(axis=0)
+        return x
+
+    def _stabiliser(self, x: Array, tolerance: float) -> list[Indices]:
+        """The choices, level by level, of the subgroup that leaves x alone."""
+        chain = []
+        for depth, (choices, settled) in enumerate(self.levels):
+            hopeful = np.abs(moved(x, choices) - x)[:, settled].max(axis=1) <= tolerance
+            elements = np.array([g[self.towards(moved(x, g), x, depth + 1)] for g in choices[hopeful]])
+            chain.append(elements[np.abs(moved(x, elements) - x).max(axis=1) <= tolerance])
+        return chain
+
+    def copies(self, x: Array, tolerance: float) -> Array:
+        """Every different copy of x, with x first. The work goes with their number, and not with the group's order."""
+        labels = labelled(x, tolerance)
+        elements, seen = [self.identity], {labels.tobytes()}
+        for element in elements:
+            for generator in self.generators:
+                following = element[generator]
+                if (key := labels[following].tobytes()) not in seen:
+                    seen.add(key)
+                    elements.append(following)
+        return moved(x, np.array(elements))
+
+    def folded(self, x: Array) -> Array:
+        """Coordinates that are the same for all the copies of a point. No two points are further apart in them.
+
+        They are the doubled vector, sorted within each set of entries that the group exchanges.
+        """
+        if self.order == 1:
+            return x
+        doubled = np.concatenate([x, -x], axis=-1)
+        for sets in self._exchanged:
+            doubled[..., sets] = np.sort(doubled[..., sets], axis=-1)
+        return doubled / math.sqrt(2)
+
+    @cached_property
+    def _exchanged(self) -> list[Indices]:
+        """Those sets, as the rows of one array for each size."""
+        sets = DisjointSet(range(2 * self.dim))
+        for generator in self.generators:
+            for entry, image in enumerate(generator.tolist()):
+                sets.merge(entry, image)
+        members = [sorted(subset) for subset in sets.subsets()]
+        return [np.array([row for row in members if len(row) == size]) for size in set(map(len, members))]
+
+    def subgroup(self, belongs: Callable[[Indices], bool]) -> "Symmetry":
+        """The elements that pass a test, which all products of such elements must pass too.
+
+        For each choice of each level, it tries one element from each coset of the subgroup found so far. If there
+        are very many cosets, it tries the simplest, and the result may be only a part of the subgroup.
+        """
+        levels: list[Level] = []
+        generators: list[Indices] = []
+        cosets, settled = [self.identity], np.empty(0, int)
+        for depth in reversed(range(len(self.levels))):
+            settled = np.r_[self.levels[depth].settled, settled]
+            choices = [self._simplified(choice, depth) for choice in self.levels[depth].choices]
+            reached = {int(settled[0]): self.identity}
+            for choice, coset in product(choices, cosets):
+                if choice[settled[0]] not in reached and belongs(choice[coset]):
+                    generators.append(choice[coset])
+                    reached = _transversal(int(settled[0]), generators)
+            if len(reached) > 1:
+                levels.insert(0, Level(np.array(list(reached.values())), settled))
+                settled = settled[:0]
+            distinct: dict[bytes, Indices] = {}
+            for coset, choice in product(cosets, choices):
+                distinct.setdefault(_least_in_coset(choice[coset], levels).tobytes(), choice[coset])
+            cosets = list(distinct.values())[:_MAX_COSETS]
+        return Symmetry(self.dim, levels, generators)
+
+    def _simplified(self, choice: Indices, depth: int) -> Indices:
+        """An element that will do in place of this choice, and is as near to a single exchange as may be."""
+        axis = self.levels[depth].settled[0]
+        pair = np.array([axis, axis + self.dim])
+        wanted = self.identity.copy()
+        wanted[choice[pair]] = pair
+        for choices, settled in self.levels[depth + 1 :]:
+            fits = choice[choices[:, settled[0]]] == wanted[settled[0]]
+            choice = choice[choices[fits.argmax()]]
+        return choice
+
+
+def labelled(x: Array, tolerance: float) -> Indices:
+    """A whole number for each entry of the doubled vector, equal for entries that are equal."""
+    doubled = np.concatenate([x, -x])
+    order = np.argsort(doubled)
+    labels = np.empty(len(doubled), int)
+    labels[order] = np.r_[0, np.cumsum(np.diff(doubled[order]) > tolerance)]
+    return labels
+
+
+def _least_in_coset(element: Indices, levels: list[Level]) -> Indices:
+    for choices, settled in levels:
+        element = element[choices[element[choices[:, settled[0]]].argmin()]]
+    return element
+
+
+def _transversal(axis: int, generators: list[Indices]) -> dict[int, Indices]:
+    """Each signed coordinate that the generators can bring to `axis`, with an element that does."""
+    elements = [np.arange(len(generators[0]))]
+    reached = {axis: elements[0]}
+    for element in elements:
+        for generator in generators:
+            if (image := int(generator[element[axis]])) not in reached:
+                reached[image] = generator[element]
+                elements.append(reached[image])
+    return reached
+
+
+def symmetry_of(function: Function, box: Array) -> Symmetry:
+    """The group of f, which is a mean if there are data: no single row need have its symmetries."""
+    backtrack, dim = _Backtrack(function, box), function.dim
+    base, end = backtrack.base, dim
+    levels: list[Level] = []
+    generators: list[Indices] = []
+    for depth in reversed(range(dim)):
+        more, reached = list(generators), {base[depth]: np.arange(2 * dim)}
+        for image in backtrack.candidates(base[:depth], backtrack.slopes[depth]):
+            if image not in reached and (found := backtrack.completed([*base[:depth], image])) is not None:
+                more.append(found)
+                reached = _transversal(base[depth], more)
+        if backtrack.probes > _MAX_PROBES:
+            break
+        if len(reached) > 1:
+            levels.insert(0, Level(np.array(list(reached.values())), np.array(base[depth:end])))
+            generators, end = more, depth
+    return Symmetry(dim, levels, generators)
+
+
+class _Backtrack:
+    """A probe starts at the centre of the box, and is moved along one coordinate after another, in the order `base`.
+
+    A symmetry is built by moving a second probe in step, along coordinates of its own, and backing up whenever the two
+    see different values or slopes. A list of `images` has those coordinates, with dim added where it moves backwards.
+    """
+
+    def __init__(self, function: Function, box: Array) -> None:
+        rng, dim = np.random.default_rng(0), function.dim
+        half = np.ptp(box, axis=1) / 2
+        self._function, self._dim, self._centre = function, dim, box.mean(axis=1)
+        self._sides = np.vstack([box, -box[:, ::-1]])
+        self._longest = np.minimum(half / 2, 1)  # short enough not to saturate a unit
+        self._moves = self._longest * rng.uniform(0.4, 1, dim)
+        around = np.geomspace(0.03, 1, _CHECKS)[:, None] * half * rng.uniform(-1, 1, (_CHECKS, dim))
+        self._checks = np.vstack([self._centre + around, function.bumps[:, 2:]])
+        self._heights = function(self._checks)
+        self.probes = 0
+        self.base: list[int] = []
+        for _ in range(dim):
+            self.base.append(self._most_telling())
+        self._values, self.slopes = zip(*(self._probe(self.base[:depth]) for depth in range(dim + 1)), strict=True)
+
+    def _most_telling(self) -> int:
+        """The coordinate to move next: the one with the fewest lookalikes, which leaves the least to guess.
+
+        Slopes alone may all vanish, as for a network at zero on balanced data. So each move is also tried out. Among
+        equals, the move that changes the most other slopes is best, since it lets the later probes see.
+        """
+        x = self._position(self.base)
+        rest = np.setdiff1d(np.arange(self._dim), self.base)
+        moves = np.diag(self._longest)[rest]
+        before = np.nan_to_num(self._function.gradient(x))
+        changes = np.abs(np.nan_to_num(self._function.gradient(np.stack([x + moves, x - moves]))) - before).sum(axis=0)
+        looks = np.column_stack([np.abs(before[rest]), changes.sum(axis=1)])
+        tolerance = _EQUAL * looks.max()
+        lookalikes = (np.abs(looks[:, None] - looks).max(axis=2) <= tolerance).sum(axis=1)
+        affected = (changes > tolerance).sum(axis=1)
+        return int(rest[np.lexsort([-affected, lookalikes])[0]])
+
+    def _position(self, images: list[int]) -> Array:
+        shift = np.zeros(2 * self._dim)
+        shift[images] = self._moves[self.base[: len(images)]]
+        return self._centre + shift[: self._dim] - shift[self._dim :]
+
+    def _probe(self, images: list[int]) -> tuple[float, Array]:
+        """f, and the doubled gradient."""
+        self.probes += 1
+        x = self._position(images)
+        slope = np.nan_to_num(self._function.gradient(x))
+        return float(np.nan_to_num(self._function(x))), np.r_[slope, -slope]
+
+    def _tolerance(self, depth: int) -> float:
+        return _EQUAL * float(self.slopes[depth].max() + 1e-3 * self.slopes[-1].max())
+
+    def candidates(self, images: list[int], slope: Array) -> Iterator[int]:
+        """The signed coordinates that may come next, given the second probe's slope."""
+        depth, axis = len(images), self.base[len(images)]
+        fits = np.abs(slope - self.slopes[depth][axis]) <= self._tolerance(depth)
+        fits &= (self._sides == self._sides[axis]).all(axis=1)
+        fits &= ~np.isin(np.arange(2 * self._dim) % self._dim, np.array(images, int) % self._dim)
+        return iter(np.flatnonzero(fits).tolist())
+
+    def completed(self, images: list[int]) -> Indices | None:
+        """A symmetry that begins with these images, if there is one."""
+        if self.probes > _MAX_PROBES:
+            return None
+        depth = len(images)
+        value, slope = self._probe(images)
+        wanted, tolerance = self.slopes[depth], self._tolerance(depth)
+        gaps = np.r_[np.sort(slope) - np.sort(wanted), slope[images] - wanted[self.base[:depth]]]
+        if np.abs(gaps).max() > tolerance or abs(value - self._values[depth]) > _EQUAL * abs(value) + tolerance:
+            return None
+        if depth == self._dim:
+            return self._verified(np.array(images)[np.argsort(self.base)])
+        for image in self.candidates(images, slope):
+            if (found := self.completed([*images, image])) is not None:
+                return found
+        return None
+
+    def _verified(self, half: Indices) -> Indices | None:
+        element = np.r_[half, (half + self._dim) % (2 * self._dim)]
+        heights = self._function(moved(self._checks, element))
+        return element if np.allclose(heights, self._heights, rtol=_EQUAL, atol=self._tolerance(0)) else None
