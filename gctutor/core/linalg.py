@@ -34,9 +34,11 @@ def eigh(matrices: Array) -> tuple[Array, Array]:
 @cached(nogil=True, error_model="numpy")
 def _eigh_2x2(matrices: Array) -> tuple[Array, Array]:
     """One Jacobi rotation. The values are not sorted."""
-    values, axes = np.zeros((len(matrices), 2)), np.zeros((len(matrices), 2, 2))
+    values = np.zeros((len(matrices), 2))
+    axes = np.zeros((len(matrices), 2, 2))
     for n in range(len(matrices)):
-        a, b, c, tangent = matrices[n, 0, 0], matrices[n, 0, 1], matrices[n, 1, 1], 0.0
+        a, b, c = matrices[n, 0, 0], matrices[n, 0, 1], matrices[n, 1, 1]
+        tangent = 0.0
         if b != 0:
             ratio = (c - a) / (2 * b)
             tangent = math.copysign(1.0, ratio) / (abs(ratio) + math.hypot(1.0, ratio))

@@ -11,7 +11,8 @@ def spread(box: Array, count: int, skip: int = 0) -> Array:
     root = 2.0
     for _ in range(40):  # the generalised golden ratio, which solves r^(d + 1) = r + 1
         root = (1 + root) ** (1 / (len(box) + 1))
-    unit = (0.5 + np.arange(skip, skip + count)[:, None] * root ** -np.arange(1.0, len(box) + 1)) % 1
+    strides = root ** -np.arange(1.0, len(box) + 1)
+    unit = (0.5 + np.arange(skip, skip + count)[:, None] * strides) % 1
     return box[:, 0] + unit * (box[:, 1] - box[:, 0])
 
 

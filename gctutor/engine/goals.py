@@ -169,13 +169,16 @@ class StoppingCondition:
             )
         test: Any
         if isinstance(goal, Goal):
-            test, function, ceiling = goal.reached, function_of(landscape), float(goal.ceiling)
+            test = goal.reached
+            function = function_of(landscape)
+            ceiling = float(goal.ceiling)
         else:
             test, function, ceiling = goal, None, math.inf
         values = [function(start)] if function else []
         _answer(test(start.copy(), *values))  # so that a faulty goal fails here, and in its own words
         try:
-            program, obstacle = _traced(test, landscape.box, *map(float, values)), ""
+            program = _traced(test, landscape.box, *map(float, values))
+            obstacle = ""
         except NotCompilable as reason:
             program, obstacle = None, f"the goal cannot be compiled: {reason}"
         return cls(goal, home, far, -math.inf, test, function, program, obstacle, ceiling)

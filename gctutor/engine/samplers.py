@@ -137,11 +137,14 @@ class RowGenerator(np.random.Generator):
 
     def __init__(self, streams: Words) -> None:
         super().__init__(np.random.Philox(0))
-        self._streams, self._source = streams, np.random.Generator(np.random.Philox(0))
+        self._streams = streams
+        self._source = np.random.Generator(np.random.Philox(0))
         self._tables: dict[int, tuple[int, Array, Mask]] = {}
 
     def serving(self, runs: Indices, step: int) -> "RowGenerator":
-        self._runs, self._step, self._asked = runs, step, Counter[bytes]()
+        self._runs = runs
+        self._step = step
+        self._asked = Counter[bytes]()
         return self
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:

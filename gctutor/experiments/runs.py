@@ -179,7 +179,8 @@ class HittingTimes:
         >>> runs.estimate()
         about 1,400 steps (95% interval 1,270 to 1,540)
         """
-        level, kept = checked_level(confidence_level), self.outcomes != "diverged"
+        level = checked_level(confidence_level)
+        kept = self.outcomes != "diverged"
         if self.diverged > MOST_DIVERGED * len(self.steps):
             return Estimate.none(0, level, "too many runs diverged, and those never arrive")
         if not self.censored:

@@ -32,7 +32,7 @@ from gctutor.landscapes.landscape import Place
 from gctutor.landscapes.places import Targets
 from gctutor.oracles.base import Oracle
 
-MAX_STEP_SIZES = 200
+MAX_STEP_SIZES = 200  # far more than a line needs: a longer list is likely to be a mistake
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,8 @@ class Sweep(Tabular):
         if not usable.all():
             left_out = listing(f"{1 / eta:,.4g}" for eta in self.etas[~usable])
             warn(f"The fit leaves out 1/η = {left_out}, where unfinished or diverged runs bias the mean.")
-        x, y = 1 / self.etas[usable], np.log((self.means * self.etas**flow_time)[usable])
+        x = 1 / self.etas[usable]
+        y = np.log((self.means * self.etas**flow_time)[usable])
         slope = float(np.polyfit(x, y, 1)[0]) if slope is None else inputs.finite(slope, "The slope")
         rest = y - slope * x
         return Fit(slope, float(rest.mean()), float(1 - rest.var() / y.var()) if y.var() else np.nan, flow_time)

@@ -56,7 +56,8 @@ class Trajectory:
     engine: str = ""
 
     def __repr__(self) -> str:
-        length, start = f"{self.steps[-1]:,} steps", coordinates(self.points[0])
+        length = f"{self.steps[-1]:,} steps"
+        start = coordinates(self.points[0])
         if self.outcome == "unfinished":
             return f"Trajectory of {length} from {start} to {coordinates(self.points[-1])}"
         return f"Trajectory from {start}: {self.outcome} after {length}"

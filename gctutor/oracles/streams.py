@@ -51,7 +51,10 @@ _HEIGHTS = np.exp(-(_EDGES**2) / 2)
 @inlined
 def _word(state: Words, k: int) -> int:
     """The next 64 bits from lane k: one step of xoshiro256++."""
-    a, b, c, d = state[at(0, k)], state[at(1, k)], state[at(2, k)], state[at(3, k)]
+    a = state[at(0, k)]
+    b = state[at(1, k)]
+    c = state[at(2, k)]
+    d = state[at(3, k)]
     total = a + d
     result = ((total << uint64(23)) | (total >> uint64(41))) + a
     c ^= a

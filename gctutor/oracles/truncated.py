@@ -44,7 +44,8 @@ class TruncatedGaussianOracle(BuiltinOracle):
 
     def __init__(self, landscape: Landscape, sigma: float, radius: float) -> None:
         function = function_of(oracle_landscape(landscape))
-        sigma, radius = inputs.magnitude(sigma, "sigma"), inputs.magnitude(radius, "radius")
+        sigma = inputs.magnitude(sigma, "sigma")
+        radius = inputs.magnitude(radius, "radius")
         noise = Noise(function, covariance=sigma**2 * np.eye(landscape.dim), radius=radius)
         super().__init__(noise, TruncatedLaw(landscape, sigma, radius))
 

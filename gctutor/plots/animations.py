@@ -53,7 +53,8 @@ class Animation:
         shown = pacing.frames(run.points, landscape)
         between = [np.linspace(first, last, _POINTS + 1).round() for first, last in pairwise(shown)]
         kept = np.unique(np.concatenate([shown, *between])).astype(int)
-        self.steps, self._ends = run.steps[shown], np.searchsorted(kept, shown).tolist()
+        self.steps = run.steps[shown]
+        self._ends = np.searchsorted(kept, shown).tolist()
         self._background, self._tracks = _stage(panes(run, landscape, kept), title)
         self._widths = [0, 2] if landscape.dim == 1 else [2] * len(self._tracks)  # a line would cut across a curve
         strides = np.diff(self.steps, prepend=0)
@@ -101,7 +102,9 @@ class Animation:
     def _frame(self, number: int, *, caption: bool = True) -> Image.Image:
         """As the player draws it."""
         image = self._background.copy()
-        pen, first, last = ImageDraw.Draw(image), self._ends[max(number - _TAIL, 0)], self._ends[number]
+        pen = ImageDraw.Draw(image)
+        first = self._ends[max(number - _TAIL, 0)]
+        last = self._ends[number]
         for track, corner in product(self._tracks, [(0, 0), (-1, 0), (0, -1), (-1, -1)]):
             pen.point((track[:last] + corner).ravel().tolist(), ORANGE)
         image.paste(ImageChops.darker(image, self._background))  # so that the dots hide no label
@@ -184,7 +187,8 @@ def panes(run: Trajectory, landscape: Landscape, kept: np.ndarray) -> list[tuple
 def _stage(panes: list[tuple[Scene, Array]], title: str | None) -> tuple[Image.Image, list[Array]]:
     """The backgrounds side by side, and the tracks in pixels from the top left. A track stays within its axes."""
     figure = Figure(figsize=(_SIZE[0] / _DPI, _SIZE[1] / _DPI), dpi=_DPI, layout="constrained", facecolor="white")
-    canvas, axes = FigureCanvasAgg(figure), figure.subplots(1, len(panes), squeeze=False)[0]
+    canvas = FigureCanvasAgg(figure)
+    axes = figure.subplots(1, len(panes), squeeze=False)[0]
     panes[0][0].title = panes[0][0].title if title is None else title
     for (scene, _), ax in zip(panes, axes, strict=True):
         draw(scene, ax)

@@ -46,7 +46,8 @@ def _diagram(places: Places, arrows: Arrows, target: str, title: str, marked: Se
     scene = Scene((x.min() - pad, x.max() + pad), (y.min() - pad, y.max() + 1.6 * pad), title=title, equal=True)
     scene.xticks = scene.yticks = False
     for (i, j), label in arrows.items():
-        curve, color = arc(places[i], places[j], _BEND * ((j, i) in arrows)), PINK if (i, j) in marked else INK
+        curve = arc(places[i], places[j], _BEND * ((j, i) in arrows))
+        color = PINK if (i, j) in marked else INK
         chord = curve[-1] - curve[0]
         right, up = np.array([-chord[1], chord[0]]) / np.linalg.norm(chord)
         scene.add(Line(curve, color, 3 if color == PINK else 1.6, arrow=0.72))
@@ -110,7 +111,8 @@ def marks_with_goal(landscape: Landscape, goal: str, *, legend: bool = False) ->
     kinds = {c: "global minimum" if c.name == goal else c.kind for c in landscape.critical_components}
     marks: list[Mark] = []
     for kind, (marker, color) in terrain.LOOKS.items():
-        points, label = [c.point for c in kinds if kinds[c] == kind], kind.replace("global minimum", "target")
+        points = [c.point for c in kinds if kinds[c] == kind]
+        label = kind.replace("global minimum", "target")
         marks.append(Dots(points, color, marker, 5.5, label=label * legend))
     return [*marks, *(Text(c.point, c.name, offset=(0, 15)) for c in kinds)]
 

@@ -34,8 +34,10 @@ def cheapest_speed(oracle: Oracle, x: float) -> Axes:
     at = np.array([x])
     root = brentq(lambda p: oracle.hamiltonian(at, np.array([p])), 1e-6, 50)
     speed = float(oracle.hamiltonian(at, np.array([root + 1e-6]))) / 1e-6
-    p, v = root * np.linspace(-0.4, 1.4, 201), speed * np.linspace(-1.6, 2.4, 201)
-    h, cost = oracle.hamiltonian(at, p[:, None]), oracle.lagrangian(at, v[:, None])
+    p = root * np.linspace(-0.4, 1.4, 201)
+    v = speed * np.linspace(-1.6, 2.4, 201)
+    h = oracle.hamiltonian(at, p[:, None])
+    cost = oracle.lagrangian(at, v[:, None])
     first = Scene(span(p), span(h), "momentum p", "H(x, p)", "H is zero twice", legend="below").add(
         Line(xy(span(p), 0), MUTED, 0.8),
         Line(xy(p, h), BLUE, 2.4),
@@ -64,7 +66,8 @@ def border_crossings(oracle: Oracle, start: str, saddle: str, escapes: Sequence[
     landscape = oracle.landscape
     border = np.vstack(landscape.separatrices)
     border_x, border_y = border[border[:, 1].argsort()].T
-    y, middle = np.linspace(-1.2, 1.2, 49), landscape[saddle].point
+    y = np.linspace(-1.2, 1.2, 49)
+    middle = landscape[saddle].point
     points = xy(np.interp(y, border_y, border_x), y)
     costs = np.array(quasipotential(oracle, start)(points))
     at = norm(points - middle).argmin()

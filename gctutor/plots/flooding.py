@@ -20,7 +20,8 @@ def flooded(landscape: Landscape, *, names: bool = True, title: str = "", ax: Ax
     scene = Scene((x[0], x[-1]), span([c.value for c in landscape.critical_components], margin=0.15), "x", "f", title)
     scene.add(Area(np.vstack([xy(x, level), xy(x, f)[::-1]]), SKY, 0.35), Line(xy(x, f), INK))
     for well in spurious_minima(landscape):
-        where, surface = well.point[0], np.interp(well.point[0], x, level)
+        where = well.point[0]
+        surface = np.interp(well.point[0], x, level)
         scene.add(Line(xy(where, [well.value, surface]), RED))
         scene.add(Text((where, surface), "depth " * names + f"{surface - well.value:.2g}", RED, (0, 10)))
         if names:

@@ -12,14 +12,15 @@ from gctutor.plots.terrain import LOOKS, MOST_LABELS
 from gctutor.theory.graph import EdgeSet, Node, index_of
 from gctutor.theory.transitions import LandscapeGraph, costs_behind
 
-_MOST_NAMES = 20
+_MOST_NAMES = 20  # nodes whose names fit side by side
 
 
 def is_tangle(graph: LandscapeGraph) -> bool:
     """Whether `by_height` would draw too many nodes to name, or edges that cross."""
     if len(graph.nodes) > _MOST_NAMES:
         return True
-    heights, edges = np.array([c.value for c in graph.oracle.landscape.critical_components]), _links(graph)
+    heights = np.array([c.value for c in graph.oracle.landscape.critical_components])
+    edges = _links(graph)
 
     def parts(edge: tuple[int, int], ends: tuple[int, int]) -> bool:
         i, j = edge
@@ -46,7 +47,8 @@ def by_height(
     scene = Scene((-0.7, len(places) - 0.3), span(places[:, 1], margin=0.2), ylabel="f", xticks=False)
     few = len(places) <= MOST_LABELS
 
-    scene.about, edges = "A transition graph, with each critical point at its value of f", _links(graph)
+    scene.about = "A transition graph, with each critical point at its value of f"
+    edges = _links(graph)
     scene.add(Line(joined([places[[i, j]] for i, j in edges]), MUTED, 1.5 if few else 0.5))
     labelled = (
         [(lower, upper) for upper, lower in edges]
@@ -58,13 +60,15 @@ def by_height(
             lower, upper = sorted((i, j), key=lambda k: places[k, 1])
             text = f"{graph.cost(components[i], components[j]):.3g}"
             side = 1 if places[upper, 0] > places[lower, 0] else -1
-            middle, anchor = (places[upper] + places[lower]) / 2, "start" if side > 0 else "end"
+            middle = (places[upper] + places[lower]) / 2
+            anchor = "start" if side > 0 else "end"
             scene.add(Text(middle, text, INK, (7 * side, -12), anchor))
     if chosen is not None:
         for i, j in chosen.edges:
             scene.add(Line(places[[index_of(graph, i), index_of(graph, j)]], PINK, 3 if few else 1, arrow=0.62))
     elif start is not None and np.isfinite(graph.energy(start)) and (bottleneck := graph.bottleneck(start)):
-        trap, summit = places[index_of(graph, bottleneck.trap)], places[index_of(graph, bottleneck.summit)]
+        trap = places[index_of(graph, bottleneck.trap)]
+        summit = places[index_of(graph, bottleneck.summit)]
         corner = (trap[0], summit[1])
         scene.add(Line([summit, corner], PINK, 1.4, dashed=True), Line([trap, corner], PINK, 3, arrow=1))
         scene.add(Text(corner, f"barrier {summit[1] - trap[1]:.3g}", offset=(0, 13)))
@@ -103,7 +107,8 @@ def minima_scene(graph: LandscapeGraph, start: Node | None = None, chosen: EdgeS
     points = np.vstack([*arcs.values(), *places.values()])
     (left, right), (bottom, top) = np.array([points.min(axis=0) - 0.35, points.max(axis=0) + 0.35]).T
     scene = Scene(span(left, right, margin=0), span(bottom, top, margin=0), xticks=False, yticks=False)
-    scene.equal, scene.about = len(kept) <= 6, f"A graph of {len(kept)} minima, with the cost of each hop on its arrow"
+    scene.equal = len(kept) <= 6
+    scene.about = f"A graph of {len(kept)} minima, with the cost of each hop on its arrow"
     for pair, line in arcs.items():
         scene.add(Line(line, PINK, 3, arrow=0.8) if pair in marked else Line(line, MUTED, 1.3, arrow=0.8))
     middle = np.mean([place[1] for place in places.values()])

@@ -1,4 +1,12 @@
-"""Places labels so that none covers another or leaves the picture. Lengths are in pixels, with y upwards."""
+"""Places labels so that none covers another or leaves the picture. Lengths are in pixels, with y upwards.
+
+This is greedy point-feature label placement: each label in turn takes the cheapest free place among some candidates.
+
+References
+----------
+Christensen, Marks and Shieber (1995), An empirical study of algorithms for point-feature label placement, ACM
+Transactions on Graphics 14, 203–232.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -8,10 +16,10 @@ from gctutor.core.inputs import Array
 from gctutor.plots.scene import Dots, Handle, Line, Scene, Text, xy
 
 NEAR = 20  # a label further than this from its point needs a line to it
-_GAPS = (7, 12, NEAR, 32, 46, 64)
-_TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+_GAPS = (7, 12, NEAR, 32, 46, 64)  # from a point to its rings of candidates, each about half as far again
+_TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)  # the candidates' directions on each ring
 _MARKER, _LINE, _FAR = 60, 18, 40  # how far a label would rather move than cover a marker or a line, or need a line
-_SIDES = {"start": 0.5, "middle": 0.0, "end": -0.5}
+_SIDES = {"start": 0.5, "middle": 0.0, "end": -0.5}  # from a text's anchor to its centre, in widths
 
 
 @dataclass
@@ -37,7 +45,8 @@ def arranged(labels: list[Label], frame: Array, taken: list[Array], ink: tuple[A
     Each in turn takes the cheapest free place on rings round its point. Boxes are (left, bottom, right, top): the
     `frame` to stay in, and those already `taken`. `ink` is as from `ink_of`.
     """
-    moves, taken = np.zeros((len(labels), 2)), [*taken, *(_boxes(k.wanted, k.size) for k in labels if k.is_pinned)]
+    moves = np.zeros((len(labels), 2))
+    taken = [*taken, *(_boxes(k.wanted, k.size) for k in labels if k.is_pinned)]
     gaps = np.repeat([gap for gap in _GAPS if gap <= reach], len(_TURNS))
     directions = np.resize(xy(np.cos(_TURNS), np.sin(_TURNS)), (len(gaps), 2))
     for number, label in enumerate(labels):
@@ -47,16 +56,23 @@ def arranged(labels: list[Label], frame: Array, taken: list[Array], ink: tuple[A
         inside = np.minimum(np.maximum(label.wanted, frame[:2] + label.size / 2), frame[2:] - label.size / 2)
         centers = np.vstack([inside, rings])
         boxes = _boxes(centers, label.size)
-        costs = np.linalg.norm(centers - label.wanted, axis=1) + np.r_[0, 4 + gaps / 2 + _FAR * (gaps > NEAR)]
+
+        costs = np.linalg.norm(centers - label.wanted, axis=1)
+        costs[1:] += 4 + gaps / 2 + _FAR * (gaps > NEAR)
         astride = (np.abs(label.wanted - label.point) < label.size / 4).all()  # it is meant to lie on its line
         for marks, price in zip(ink, (_MARKER, _LINE * (not astride)), strict=True):
             around = _boxes(label.point, 2 * (label.size + reach))[None]
-            costs += price * _meet(boxes, marks[_meet(marks, around)])
+            costs += price * _overlaps(boxes, marks[_overlaps(marks, around)])
         outside = (boxes[:, :2] < frame[:2] - 0.5).any(axis=1) | (boxes[:, 2:] > frame[2:] + 0.5).any(axis=1)
-        costs[outside | _meet(_boxes(centers, label.size + 3), np.reshape(taken, (-1, 4)))] = np.inf
+        covers = _overlaps(_boxes(centers, label.size + 3), np.reshape(taken, (-1, 4)))
+        costs[outside | covers] = np.inf
+
         best = costs.argmin()
-        moves[number] = centers[best] - label.wanted if np.isfinite(costs[best]) else np.nan
-        taken += [boxes[best]] * bool(np.isfinite(costs[best]))
+        if np.isfinite(costs[best]):
+            moves[number] = centers[best] - label.wanted
+            taken.append(boxes[best])
+        else:
+            moves[number] = np.nan
     return moves
 
 
@@ -66,10 +82,13 @@ def ink_of(drawn: list[tuple[Line | Dots | Handle, Array]]) -> tuple[Array, Arra
     for mark, points in drawn:
         if not isinstance(mark, Line):
             across = 2 * mark.size + 10 if isinstance(mark, Handle) and mark.selected else 1.6 * mark.size  # its ring
-            markers += [_boxes(points, np.full(2, across))] * (mark.size >= 3 and len(points) <= 300)
+            if mark.size >= 3 and len(points) <= 300:
+                markers.append(_boxes(points, np.full(2, across)))
         elif len(points) <= 1000:
-            shares = np.linspace(0, 1, int(np.clip(600 // max(len(points), 1), 1, 60)), endpoint=False)[:, None, None]
-            lines.append(_boxes((points[:-1] + shares * np.diff(points, axis=0)).reshape(-1, 2), np.zeros(2)))
+            per_segment = int(np.clip(600 // max(len(points), 1), 1, 60))
+            shares = np.linspace(0, 1, per_segment, endpoint=False)[:, None, None]
+            samples = points[:-1] + shares * np.diff(points, axis=0)
+            lines.append(_boxes(samples.reshape(-1, 2), np.zeros(2)))
     return np.vstack(markers), np.vstack(lines)
 
 
@@ -77,7 +96,8 @@ def placed(scene: Scene, width: float, height: float, em: float = 13) -> Scene:
     """A copy with its labels arranged for a plotting area of this size, judging their widths by their lengths."""
     if not any(isinstance(mark, Text) for mark in scene.marks):
         return scene
-    area, sides = np.array([width, height], float), np.abs(np.diff([scene.xlim, scene.ylim])[:, 0])
+    area = np.array([width, height], float)
+    sides = np.abs(np.diff([scene.xlim, scene.ylim])[:, 0])
     area = sides * (area / sides).min() if scene.equal else area
 
     def pixels(points: object) -> Array:
@@ -102,11 +122,10 @@ def placed(scene: Scene, width: float, height: float, em: float = 13) -> Scene:
         far = [scene.legend.endswith("right"), not scene.legend.startswith("lower")]
         taken.append(_boxes(np.where(far, area - legend / 2, legend / 2), legend))
     moves = arranged(texts, np.r_[0, 0, area + 4], taken, ink_of(drawn), reach=32)  # with no line to lead back
-    moved = {
-        id(label.text): [replace(label.text, offset=tuple((label.text.offset + move).tolist()))]
-        * int(np.isfinite(move[0]))
-        for label, move in zip(texts, moves, strict=True)
-    }
+    moved: dict[int, list[Text]] = {}
+    for label, move in zip(texts, moves, strict=True):
+        offset = tuple((label.text.offset + move).tolist())
+        moved[id(label.text)] = [replace(label.text, offset=offset)] if np.isfinite(move[0]) else []
     return replace(scene, marks=[new for mark in scene.marks for new in moved.get(id(mark), [mark])])
 
 
@@ -114,7 +133,7 @@ def _boxes(centers: Array, size: Array) -> Array:
     return np.concatenate([centers - size / 2, centers + size / 2], axis=-1)
 
 
-def _meet(these: Array, those: Array) -> Array:
+def _overlaps(these: Array, those: Array) -> Array:
     """Whether each of these boxes overlaps any of those."""
     a, b = these.T[:, :, None], those.T
     return ((a[0] < b[2]) & (b[0] < a[2]) & (a[1] < b[3]) & (b[1] < a[3])).any(axis=1)

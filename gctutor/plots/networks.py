@@ -25,7 +25,8 @@ def network_scene(
     chosen: Collection[tuple[Node, Node]] = (),
     selected: tuple[Node, Node] | None = None,
 ) -> Scene:
-    scene, arcs = Scene(xticks=False, yticks=False, equal=True), {}
+    scene = Scene(xticks=False, yticks=False, equal=True)
+    arcs = {}
     scene.about = (
         f"A directed graph with the edges {listing((f'{i} → {j} at {c:.3g}' for (i, j), c in costs.items()), 20)}"
     )
@@ -33,21 +34,13 @@ def network_scene(
         arcs[i, j] = arc(places[i], places[j], 0.4 * ((j, i) in costs))
         scene.add(Line(arcs[i, j], *((RED, 3.5) if (i, j) in chosen else (MUTED, 1.3)), arrow=0.82))
     for (i, j), cost in costs.items():
-        color, title = (
-            RED if (i, j) in chosen else MUTED,
-            f"Edge from {i} to {j}, cost {cost:g}" + ", chosen" * ((i, j) in chosen),
-        )
+        is_chosen = (i, j) in chosen
+        title = f"Edge from {i} to {j}, cost {cost:g}" + ", chosen" * is_chosen
+        color = RED if is_chosen else MUTED
+        middle = arcs[i, j][14]
+        is_selected = (i, j) == selected
         scene.add(
-            Handle(
-                f"{i} {j}",
-                arcs[i, j][14],
-                title,
-                color,
-                size=18,
-                selected=(i, j) == selected,
-                draggable=False,
-                text=f"{cost:.3g}",
-            )
+            Handle(f"{i} {j}", middle, title, color, size=18, selected=is_selected, draggable=False, text=f"{cost:.3g}")
         )
     for node, place in places.items():
         scene.add(
@@ -55,5 +48,6 @@ def network_scene(
             Text(place, str(node), halo=False, color="#ffffff"),
         )
     points = np.vstack([*arcs.values(), list(places.values())])
-    scene.xlim, scene.ylim = span(points[:, 0], margin=0.1), span(points[:, 1], margin=0.14)
+    scene.xlim = span(points[:, 0], margin=0.1)
+    scene.ylim = span(points[:, 1], margin=0.14)
     return scene

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from gctutor.core.inputs import Array, Indices
 from gctutor.landscapes.landscape import Landscape
 
-FRAMES = 150
+FRAMES = 150  # in an animation: some seconds' worth
 _SLOW_SHARE = 0.65  # of the frames go to the crossings
 _MOST_CROSSINGS = 3  # more would leave each too few frames to follow
 _CORE = 0.1  # a point is in a well if it is no further than this share of the way to the next
@@ -52,5 +52,6 @@ def _resting_places(points: Array, landscape: Landscape) -> Array:
     apart = np.linalg.norm(candidates[:, None] - candidates, axis=-1)
     kept: list[int] = []
     for k in range(len(candidates)):
-        kept += [k] * bool((apart[k, kept] > max(apart.max() / 4, 3 * jitter)).all())
+        if (apart[k, kept] > max(apart.max() / 4, 3 * jitter)).all():
+            kept.append(k)
     return candidates[kept]

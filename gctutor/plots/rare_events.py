@@ -46,7 +46,8 @@ def family_of_copies(ax: Axes | None = None) -> Axes:
     scene = Scene((-0.5, 21), (-0.7, 5.7), "time", "level", "A sketch of splitting", xticks=False)
     scene.add(*(Line([(-0.5, level), (21, level)], MUTED, 0.6, dashed=True) for level in range(6)))
     for first, levels, weight in _FAMILY:
-        points, ending = xy(first + np.arange(len(levels)), levels), levels[-1]
+        points = xy(first + np.arange(len(levels)), levels)
+        ending = levels[-1]
         scene.add(Line(points, BLUE, 9 * weight))
         name = "1" if weight == 1 else f"1/{1 / weight:g}"
         if ending in (0, 5):

@@ -17,7 +17,8 @@ def hops_scene(
 ) -> Scene:
     """Measured rates as dots. Each line has the slope −B_ij, and its height is fitted to the dots."""
     x = np.array([1 / hops.eta for hops in counted])
-    scene, everything = Scene(span(x), (1, 2), "1/η", "hops per unit of flow time", ylog=True, legend="lower left"), []
+    scene = Scene(span(x), (1, 2), "1/η", "hops per unit of flow time", ylog=True, legend="lower left")
+    everything = []
     for pair, color, marker in zip(pairs, cycle(colors), cycle(["circle", "diamond", "square", "triangle"])):
         counts, rates = np.array([(hops.count(*pair), hops.rate(*pair)) for hops in counted]).T
         seen, cost = counts >= FEWEST, graph.cost(*pair)

@@ -89,7 +89,8 @@ def space(ax: Axes | None) -> Axes:
     """3-D axes, in the place of `ax` if that is flat."""
     axes: Any = panels(1)[0] if ax is None else ax
     if axes.name != "3d":
-        figure, place = axes.figure, axes.get_subplotspec() or axes.get_position().bounds
+        figure = axes.figure
+        place = axes.get_subplotspec() or axes.get_position().bounds
         axes.remove()
         axes = (figure.add_axes if isinstance(place, tuple) else figure.add_subplot)(place, projection="3d")
     axes.computed_zorder = False
@@ -112,7 +113,8 @@ def _finished(scene: Scene, ax: Axes) -> Axes:
     add_legend(scene, ax)
     Lettering.of(ax).marks += [mark for mark in scene.marks if isinstance(mark, Line | Dots | Handle)]
     axes: Any = ax
-    axes._ipython_display_, axes._gc_description = _no_text, describe(scene)
+    axes._ipython_display_ = _no_text
+    axes._gc_description = describe(scene)
     axes.figure.figure._repr_mimebundle_ = partial(_alt_text, axes.figure.figure)
     return ax
 
@@ -232,7 +234,9 @@ class Lettering(Artist):
 
     def draw(self, renderer: RendererBase) -> None:
         ax: Any = self.axes
-        pixel, shown, notes = renderer.points_to_pixels(POINT), [], []
+        pixel = renderer.points_to_pixels(POINT)
+        shown = []
+        notes = []
         for text, note in self._texts:
             note.set(position=np.multiply(text.offset, POINT), visible=True)
             if note.axes and ax.bbox.padded(0.5).contains(*(point := _on_screen(ax, text.point)[0])):

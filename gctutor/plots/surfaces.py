@@ -22,7 +22,7 @@ from gctutor.plots import pacing, terrain
 from gctutor.plots.render import draw_in_space, space
 from gctutor.plots.scene import INK, ORANGE, PURPLE, Dots, Line, Scene, Text
 
-_CELLS = 70
+_CELLS = 70  # along each side: enough to look smooth, and few enough for matplotlib to turn
 _RIM = 0.2  # the walls are cut this share of the relief above the highest pass
 _TALLNESS = 0.45  # of the picture's box, against its longer side
 _VIEWS = list(product([32, 42, 52, 62], [-72, -108, -82, -98]))  # elevation and azimuth, the most telling first
@@ -44,14 +44,16 @@ class Relief:
         if len(run):
             level = max(level, min(np.quantile(run[:, 2], 0.99, method="lower"), heights.max()))
         top = level + (_RIM * (level - heights.min()) or 1.0)
-        low, cell = coarse[coarse[..., 2] <= top][:, :2], np.ptp(landscape.box, axis=1) / (_CELLS - 1)
+        low = coarse[coarse[..., 2] <= top][:, :2]
+        cell = np.ptp(landscape.box, axis=1) / (_CELLS - 1)
         box = np.clip([low.min(axis=0) - cell, low.max(axis=0) + cell], *landscape.box.T).T
         return cls(_lifted(landscape, grid(box, (_CELLS + 1, _CELLS + 1))), float(top))
 
     @property
     def limits(self) -> Array:
         flat = self.points.reshape(-1, 3)
-        bottom, peak = flat[:, 2].min(), min(flat[:, 2].max(), self.top)
+        bottom = flat[:, 2].min()
+        peak = min(flat[:, 2].max(), self.top)
         return np.array([*zip(flat[0, :2], flat[-1, :2], strict=True), (bottom, peak if peak > bottom else self.top)])
 
     @property
@@ -70,7 +72,8 @@ class Relief:
     def _cut(self, cell: Array) -> Array:
         corners = []
         for a, b in zip(cell, np.roll(cell, -1, axis=0), strict=True):
-            corners += [a] * bool(a[2] <= self.top)
+            if a[2] <= self.top:
+                corners.append(a)
             if (a[2] <= self.top) != (b[2] <= self.top):
                 low, high = (a, b) if a[2] < b[2] else (b, a)
                 corners.append(low + (high - low) * (self.top - low[2]) / (high[2] - low[2]))
@@ -78,7 +81,9 @@ class Relief:
 
     def seen(self, points: Array, elevation: float, azimuth: float) -> Mask:
         """Whether the line of sight to each point stays above the surface until it has cleared the rim."""
-        up, around, sizes = np.radians(elevation), np.radians(azimuth), np.ptp(self.limits, axis=1)
+        up = np.radians(elevation)
+        around = np.radians(azimuth)
+        sizes = np.ptp(self.limits, axis=1)
         towards = np.array([np.cos(around), np.sin(around), np.tan(up)]) * sizes / self.aspect
         rises = np.linspace(0.1, 1, 20)[:, None] * np.maximum(self.top - points[:, 2], 0)
         rays = points + rises[..., None] * towards / towards[2]
@@ -129,13 +134,16 @@ def surface(
         run = _lifted(landscape, trajectory.points[:: len(trajectory.points) // 4000 + 1])
     relief = Relief.of(landscape, run)
     scene = Scene(xlabel="x", ylabel="y", title=landscape.title if title is None else title, legend="below")
-    scene.xlim, scene.ylim, scene.about = tuple(relief.limits[0]), tuple(relief.limits[1]), "A 3-D surface of f"
+    scene.xlim = tuple(relief.limits[0])
+    scene.ylim = tuple(relief.limits[1])
+    scene.about = "A 3-D surface of f"
     if trajectory is not None:
         _add_run(scene, landscape, trajectory, run, relief)
     minima = [c for c in landscape.critical_components if c.kind == "minimum"]
     for kind, is_global in [("minimum", False), ("global minimum", True)]:
         if members := [c for c in minima if (c in landscape.global_minima) == is_global]:
-            (marker, color), size = terrain.LOOKS[kind], 5.5 if len(minima) <= terrain.MOST_LABELS else 3
+            marker, color = terrain.LOOKS[kind]
+            size = 5.5 if len(minima) <= terrain.MOST_LABELS else 3
             scene.add(*(Dots(_lifted(landscape, c.points), color, size=1.5) for c in members if len(c.points) > 1))
             scene.add(Dots([(*c.point, c.value) for c in members], color, marker, size, label=kind))
     scene.add(*(Text((*c.point, c.value), c.name, offset=(0, 15)) for c in minima if len(minima) <= 12))

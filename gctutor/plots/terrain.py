@@ -35,8 +35,8 @@ from gctutor.plots.scene import (
     xy,
 )
 
-MOST_LABELS = 30
-_BANDS = 20
+MOST_LABELS = 30  # critical components that are named; more names would cover the picture
+_BANDS = 20  # between contours
 TINTS = ("#999999", GREEN, SKY, ORANGE, PINK, YELLOW, BLUE)  # no basin, a global minimum's, and the others in turn
 LOOKS = {  # the marker and colour of each kind of component
     "global minimum": ("star", GREEN),
@@ -54,7 +54,8 @@ def terrain(
     `tints` colours the basins otherwise than `tint_indices` would.
     """
     require_drawable(landscape)
-    like, tints = like or landscape, tint_indices(landscape) if basins and tints is None else tints
+    like = like or landscape
+    tints = tint_indices(landscape) if basins and tints is None else tints
     return _profile(landscape, like, tints) if landscape.dim == 1 else _contours(landscape, like, tints)
 
 
@@ -101,7 +102,8 @@ def _contours(landscape: Landscape, like: Landscape, tints: Indices | None) -> S
     heights = np.arcsinh((np.nan_to_num(landscape(points)) - low) / scale)
     field = Field(np.clip(0.3 + _BANDS * (heights - bottom) / ((top - bottom) or 1), -40, 60), _BANDS)
     if tints is not None:
-        field.tints, field.palette = tints[survey_of(landscape).basin_map], TINTS
+        field.tints = tints[survey_of(landscape).basin_map]
+        field.palette = TINTS
     return plane(landscape).add(field)
 
 

@@ -50,7 +50,8 @@ def sweep_scene(sweep: Sweep, exponent: float | None = None, *, compact: bool = 
 
 def _fits(sweep: Sweep, exponent: float | None, compact: bool) -> list[Line]:
     """The paper's two lines or, in a compact picture, the theory's curve with its factor 1/η."""
-    x, lines = np.linspace(1 / sweep.etas.max(), 1 / sweep.etas.min(), 30), []
+    x = np.linspace(1 / sweep.etas.max(), 1 / sweep.etas.min(), 30)
+    lines = []
     fits = [] if compact else [(sweep.fit(), "data", BLUE)]
     if exponent is not None and np.isfinite(exponent):
         fits.append((sweep.fit(exponent, flow_time=compact), "theory", RED))
@@ -100,7 +101,8 @@ def histogram(runs: HittingTimes, some: tuple[str, Mask] | None = None) -> Scene
 
 def _lost_runs(runs: HittingTimes) -> Scene:
     if runs.censored >= runs.diverged and runs.job and (ball := runs.job.finish.ball):
-        distances, delta = ball.target.distance(runs.ends[runs.outcomes == "unfinished"]), ball.delta
+        distances = ball.target.distance(runs.ends[runs.outcomes == "unfinished"])
+        delta = ball.delta
         scene = _bars(distances, np.r_[distances, delta], "distance from the target at the end", ORANGE)
         scene.add(Line(xy(delta, scene.ylim), INK, dashed=True, label=f"δ = {delta:g}"))
     elif runs.censored >= runs.diverged:
@@ -114,7 +116,9 @@ def _lost_runs(runs: HittingTimes) -> Scene:
 
 
 def _losses(runs: HittingTimes) -> str:
-    return ", ".join(f"{n:,} {fate}" for n, fate in [(runs.censored, "unfinished"), (runs.diverged, "diverged")] if n)
+    return ", ".join(
+        f"{n:,} {outcome}" for n, outcome in [(runs.censored, "unfinished"), (runs.diverged, "diverged")] if n
+    )
 
 
 def _bars(values: Array, extent: Array, label: str, color: str) -> Scene:

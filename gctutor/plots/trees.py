@@ -1,4 +1,10 @@
-"""Disconnectivity trees: each well is a leaf, and two branches join at the lowest pass between them."""
+"""Disconnectivity trees: each well is a leaf, and two branches join at the lowest pass between them.
+
+References
+----------
+Becker and Karplus (1997), The topology of multidimensional potential energy surfaces: theory and application to
+peptide structure and kinetics, Journal of Chemical Physics 106, 1495–1517.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -33,6 +39,10 @@ class Branch:
             child.parent = fork
         return fork
 
+    @property
+    def root(self) -> "Branch":
+        return [*self.upwards()][-1]
+
     def upwards(self) -> Iterator["Branch"]:
         branch: Branch | None = self
         while branch:
@@ -53,18 +63,21 @@ class Climb:
 def tree_scene(graph: TransitionGraph, start: Node | None = None, *, ringed: Node | None = None) -> Scene:
     """The tree, with the climb that sets the exponent from `start` or, without one, from the worst start."""
     if isinstance(graph, LandscapeGraph):
-        leaves, ylabel = wells(graph), "f" if costs_behind(graph).skeleton.reversible else "f (not the cost of a climb)"
+        leaves = wells(graph)
+        ylabel = "f" if costs_behind(graph).skeleton.reversible else "f (not the cost of a climb)"
         climb = _climb_on_landscape(graph, start, leaves)
         if start is not None and np.ndim(start) + isinstance(start, float):
             start = graph.oracle.landscape.basin(start)
     else:
-        leaves, ylabel = cycles(graph), "minus the cost of getting out"
+        leaves = cycles(graph)
+        ylabel = "minus the cost of getting out"
         climb = _climb_in_graph(graph, start)
     branches = _laid_out(leaves)
     roots = [branch for branch in branches if branch.parent is None]
     heights = [branch.height for branch in branches] + ([climb.height] if climb else [])
     scene = Scene(span(-0.5, len(leaves) - 0.5, margin=0.03), span(heights, margin=0.14), ylabel=ylabel, xticks=False)
-    scene.legend, scene.about = "below", f"A disconnectivity tree of {len(leaves)} wells"
+    scene.legend = "below"
+    scene.about = f"A disconnectivity tree of {len(leaves)} wells"
     width = float(np.clip(60 / len(leaves), 0.7, 1.8))
     scene.add(Line(joined([_stem(b, b.parent.height) for b in branches if b.parent]), MUTED, width))
     scene.add(Line(joined([xy(root.x, [root.height, scene.ylim[1]]) for root in roots]), MUTED, width, len(roots) > 1))
@@ -80,13 +93,15 @@ def tree_scene(graph: TransitionGraph, start: Node | None = None, *, ringed: Nod
 
 def wells(graph: LandscapeGraph) -> dict[int, Branch]:
     """Flood the landscape: as the water reaches a component, it joins the pools that its orbits lead down to."""
-    skeleton, targets = costs_behind(graph).skeleton, set(graph.targets)
+    skeleton = costs_behind(graph).skeleton
+    targets = set(graph.targets)
     components = skeleton.components
     leaves = {i: Branch(c.value, i) for i, c in enumerate(components) if c.kind == "minimum" or c.name in targets}
     reached = dict(leaves)
     for i in sorted(range(len(components)), key=lambda i: components[i].value):
         below = [reached[j] for j in [i, *np.flatnonzero(skeleton.joined[i]).tolist()] if j in reached]
-        if pools := list(dict.fromkeys([*branch.upwards()][-1] for branch in below)):
+        pools = list(dict.fromkeys(branch.root for branch in below))
+        if pools:
             reached[i] = Branch.fork(components[i].value, pools) if len(pools) > 1 else pools[0]
     return leaves
 
@@ -133,7 +148,7 @@ def _climb_in_graph(graph: TransitionGraph, start: Node | None) -> Climb | None:
 
 def _laid_out(leaves: dict[int, Branch]) -> list[Branch]:
     """Every branch, with the leaves at x = 0, 1, ... and each fork midway between its children."""
-    roots = dict.fromkeys([*leaves[i].upwards()][-1] for i in sorted(leaves))
+    roots = dict.fromkeys(leaves[i].root for i in sorted(leaves))
     branches, pending = [], list(roots)[::-1]
     while pending:
         branches.append(pending.pop())
@@ -165,7 +180,8 @@ def _add_climb(scene: Scene, trap: Branch, climb: Climb) -> None:
 def _add_leaves(
     scene: Scene, graph: TransitionGraph, leaves: dict[int, Branch], start: int | None, climb: Climb | None
 ) -> None:
-    targets, size = {index_of(graph, target) for target in graph.targets}, float(np.clip(200 / len(leaves), 1.5, 5.5))
+    targets = {index_of(graph, target) for target in graph.targets}
+    size = float(np.clip(200 / len(leaves), 1.5, 5.5))
     trap = climb.trap if climb else None
     for kind, label, is_target in [("minimum", "well", False), ("global minimum", "target", True)]:
         if places := [(leaf.x, leaf.height) for i, leaf in leaves.items() if (i in targets) == is_target]:

@@ -36,7 +36,8 @@ def crossing(landscape: Landscape, run: Trajectory, *, last: int, ax: Axes | Non
 def round_trips(camel: Landscape, *, ax: Axes | None = None) -> Axes:
     """The three moves that make up a run, over a cut through the camel's five critical points."""
     p1, p2, p3, p4, p5 = places = np.array([(c.point[0], c.value) for c in camel.critical_components])
-    x, slope = np.linspace(-3, 2.7, 300), camel["p5"].point[1] / p5[0]
+    x = np.linspace(-3, 2.7, 300)
+    slope = camel["p5"].point[1] / p5[0]
     scene = Scene((-3, 3.6), (-9, 6.5), "x", "f along the cut", legend="below")
     scene.add(Line(xy(x, camel(xy(x, slope * x))), MUTED, 2), Dots(places))
     for start, end, top, color, label in [

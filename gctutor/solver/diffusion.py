@@ -34,9 +34,9 @@ from gctutor.solver.problem import MARGIN, Problem
 
 _SIEGMUND = 0.5826  # −ζ(1/2)/√(2π): to a Gaussian walk, a boundary is this many steps further away
 _STIFFNESS_ERROR = 0.5  # in ln E[τ], per unit of η × curvature. Against SGD's own chain it was mostly below 0.3
-_SHORT_TIME = 100  # relaxation times of the target's well: in a longer time the descent is under about 1% of it
+_SHORT_TIME = 100  # relaxation times of the target's well: in a longer time the descent is only a few percent of it
 _LEAST_POINTS = 50  # along an axis of the first grid, so that it resolves f however hot the noise is
-_WIDENING = 1.6  # each trial region is at most this much higher than the last, since the first trials overestimate
+_WIDENING = 1.6  # each trial region is at most this many times as high as the last, so as not to overshoot
 
 
 class Diffusion:

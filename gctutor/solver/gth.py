@@ -60,7 +60,8 @@ def require_affordable(states: float, below: float, above: float, building: floa
 
 def mean_times(moves: Band, absorbed: Array, durations: Array) -> Array:
     """T from each state. It is infinite where absorption is impossible or the number overflows."""
-    below, above = -int(moves.offsets.min()), int(moves.offsets.max())
+    below = -int(moves.offsets.min())
+    above = int(moves.offsets.max())
     band = np.zeros((len(absorbed), below + 1 + above))  # elimination fills in every diagonal
     band[:, below + moves.offsets] = moves.weights
     return _gth(band, below, absorbed.copy(), durations.copy())

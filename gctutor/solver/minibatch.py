@@ -42,7 +42,7 @@ _PIECE = 500_000  # cells or gradients that are handled at once, to bound the me
 _NEGLIGIBLE = 1e-9  # a weight below this is left out
 _OFF_GRID = 0.02  # with more weight than this off the grid, dropping it would unbalance the negative weights
 
-_PILOT_POINTS = 2000  # few enough that several pilots cost less than the final grid
+_PILOT_POINTS = 2000  # enough to show the region's shape, and few enough to be solved several times
 _RARE = 1e-4  # a cell with fewer visits than this, on average in a whole run, is left out
 _SLOW = 10  # a state is near a trap if its time is this many times the start's
 _SMALLEST_STEP = 1e-3  # in cells of the pilot's grid: no affordable grid could follow smaller ones
@@ -142,7 +142,8 @@ def _laws(jumps: Array, chances: Array, batch: int, nodes: int, shape: tuple[int
 @cached(nogil=True, error_model="numpy")
 def _add_jumps(laws: Array, jumps: Array, chances: Array, nodes: int) -> None:
     """Add each jump's chance to the nearest whole numbers, with Lagrange's weights."""
-    shares, places = np.zeros((2, nodes)), np.zeros((2, nodes), np.uint64)
+    shares = np.zeros((2, nodes))
+    places = np.zeros((2, nodes), np.uint64)
     for row in range(len(jumps)):
         for term in range(len(chances)):
             for axis in range(2):

@@ -120,7 +120,8 @@ class Multifrontal:
         inward = self._inward.indptr, self._inward.indices, self._inward.data
         updates: list[tuple[Front, Array]] = []  # a stack, since children come just before their parent
         for front in self._fronts:
-            own, size = np.arange(front.first, front.last), front.size
+            own = np.arange(front.first, front.last)
+            size = front.size
             rows = np.concatenate([own, front.senders])
             columns = np.concatenate([own, front.receivers])
             row_of[rows] = np.arange(len(rows))

@@ -32,9 +32,7 @@ _SLIDE = 1.5  # bins that a walker on the steepest slope may slide down in one r
 _LONGEST_ROUND = 0.1  # of the slowest relaxation time, so that few walkers cross a pass and return unseen
 _TINY = 1e-300  # keeps a divisor from being zero
 
-_BANDS_PER_VARIANCE = (
-    3  # a band of height ησ²/3 holds e^(−2/3) of the weight of the one below, so each refills the next
-)
+_BANDS_PER_VARIANCE = 3  # a band ησ²/3 high holds e^(−2/3) of the weight of the one below, which can so refill it
 _MOST_BANDS = 120  # up to the highest pass; more would leave too few walkers for each
 _RINGS, _RINGS_TO_WELL = 16, 10  # round each pass, and how many of them lie between the well and its nearest pass
 _WEAKEST = 0.01  # of the largest variance: rings are never more than ten times longer than wide

@@ -44,7 +44,7 @@ _FEWEST, _MOST = 4, 100  # walkers in a bin: with fewer it often empties, and mo
 _SPAN = 20  # relaxation times for which an ensemble runs at least: the first half is ample for most fluxes to settle
 _MOST_SPANS = 4  # it runs on, a span at a time, while the flux is still building up
 _STEADY = 0.6  # the flux counts as steady once the second quarter's is this share of the second half's
-_MAX_ROUNDS, _MAX_STEPS = 30_000, 1_000_000  # for a walker in one span: with more, even the fewest walkers take minutes
+_MAX_ROUNDS, _MAX_STEPS = 30_000, 1_000_000  # for a walker in one span: with more, even the fewest would overrun _WORK
 
 # In place of the number of a sink: the walker goes on, or is sent back without being counted.
 NO_SINK, UNCOUNTED = -1, -2
