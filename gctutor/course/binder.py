@@ -1,7 +1,9 @@
-"""Links that open the course on mybinder.org."""
+"""Links that open the course on mybinder.org, and what a student is told there."""
 
 import re
 from urllib.parse import quote, urlsplit
+
+import nbformat
 
 from gctutor.core.errors import GCTutorError
 from gctutor.course import lessons
@@ -9,6 +11,21 @@ from gctutor.course import lessons
 _NO_REF = re.compile(r"[\x00-\x20~^:?*\[\\]|\.\.|//|^[/.-]|[/.]$")  # what Git forbids in a name
 _PAGE = re.compile(r"/-(/|$)|^[^/]+/[^/]+/(tree|blob|src)/")  # of a branch or file, on GitLab, Gitea and Bitbucket
 _PUBLIC = "Give the repository's public address, without a login, as in https://github.com/OWNER/NAME."
+_NOTICE = (
+    "> ⚠ **Binder does not keep your work.** After ten idle minutes it ends the session and deletes your files, even "
+    "saved ones. Before you leave, press **Download** in this notebook's toolbar. That still works after the session "
+    "has ended, unless you reload or close the page. To go on another day, drag the downloaded file into the file "
+    "browser, which is behind the folder icon on the left."
+)
+
+
+def add_notices() -> None:
+    """Say under each lesson's title how to keep one's work. This changes the masters, so only `postBuild` calls it."""
+    for path in lessons.notebooks():
+        notebook = nbformat.read(path, as_version=4)
+        notice = nbformat.v4.new_markdown_cell(_NOTICE, metadata={"slideshow": {"slide_type": "skip"}})
+        notebook.cells.insert(1, notice)
+        nbformat.write(notebook, path)
 
 
 def links(repository: str, ref: str = "HEAD") -> str:

@@ -45,13 +45,21 @@ def in_background() -> Iterator["subprocess.Popen[bytes]"]:
             child.kill()
 
 
-def _end_with_parent() -> None:
-    """The pipe closes even if the parent is killed outright."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+def end_with_parent() -> None:
+    """Exit when the pipe on the standard input closes, which it does even if the parent is killed outright."""
+    # On Windows, NumPy cannot be imported while a thread waits on the standard input itself (numpy/numpy#24290).
+    pipe = os.dup(sys.stdin.fileno())
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+
+    def watch() -> None:
+        os.read(pipe, 1)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # JupyterLab may well carry on after a Ctrl-C
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     compile_all()
