@@ -8,6 +8,7 @@ Further arguments go to JupyterLab or pytest. This file needs nothing but Python
 """
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -37,6 +38,8 @@ def main(arguments: "list[str]") -> int:
         return 2
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("The course needs Python 3.11 or newer.")
+    if sys.version_info >= (3, 14) and (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+        sys.exit("On an Intel Mac the course needs Python 3.11, 3.12 or 3.13, since Numba offers no later one there.")
     name, *rest = arguments
     if name == "start" and (not rest or rest[0].startswith("-")):
         rest.insert(0, str(ROOT / "gctutor-lessons"))

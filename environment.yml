@@ -21,7 +21,7 @@ dependencies:
   - networkx>=3.3
   - numba>=0.61
   - numpy>=2.0
-  - pandas>=2.2
+  - pandas>=2.2.2
   - pillow>=10.1
   - scipy>=1.15
   - sympy>=1.13

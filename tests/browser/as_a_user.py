@@ -28,13 +28,13 @@ def run(command, folder):
     """What the system's shell prints. The command must succeed, and write nothing to the error stream."""
     done = subprocess.run(command, shell=True, cwd=folder, env=activated(), capture_output=True)
     printed, complaints = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
-    assert (done.returncode, complaints) == (0, ""), printed
+    assert done.returncode == 0 and not complaints, printed + complaints
     return printed.replace("\r\n", "\n")
 
 
 @contextmanager
 def served(words, variables, folder="."):
-    """Yields the address that a command prints as it starts JupyterLab, which opens no browser and ends with the block."""
+    """Yields the address that a command prints as it starts JupyterLab. The server ends with the block."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as config:
         Path(config, "jupyter_config.json").write_text(json.dumps(JUPYTER_CONFIG))
         variables = variables | {"JUPYTER_CONFIG_DIR": config, "JUPYTER_RUNTIME_DIR": config}

@@ -1,6 +1,6 @@
 """A student's session on Binder, from the link to the loss of the server. `.ci/binder` builds the image and runs this.
 
-    python tests/browser/binder_session.py REPOSITORY COMMAND...
+python tests/browser/binder_session.py REPOSITORY COMMAND...
 """
 
 import os
