@@ -1,19 +1,78 @@
-"""Powers and functions of SymPy expressions, refused if they are not real or if exact arithmetic could run away."""
+"""Builds SymPy expressions for the grammar, refusing any that is not real or whose exact arithmetic could run away."""
 
 import math
 from collections.abc import Callable
+from functools import reduce
 
+import numpy as np
+import scipy.special
 import sympy
 
 from gctutor.core.errors import FormulaError
-from gctutor.functions import special
 
 MAX_EXPONENT = 100
 MAX_NUMBER = 1e100
-_MAX_EXACT_BITS = 1000
+_MAX_EXACT_BITS = 1000  # in the denominator of a fraction; a longer one becomes a float
 _OUT_OF_RANGE = f"This number is out of range; the limit is {MAX_NUMBER:g}."
 _TOO_HIGH = f"This exponent is too large; the limit is {MAX_EXPONENT}."
 _UNREAL = (sympy.zoo, sympy.nan, sympy.oo, -sympy.oo, sympy.I, sympy.re, sympy.im, sympy.arg)
+
+
+class Special(sympy.Function):
+    """A real function that SymPy lacks, or whose own version allows for complex arguments and is slow to build."""
+
+    numeric: Callable[..., float]
+    is_real = True
+
+    @classmethod
+    def eval(cls, *arguments: sympy.Expr) -> sympy.Expr | None:
+        if not all(argument.is_number for argument in arguments):
+            return None
+        with np.errstate(all="ignore"):
+            return sympy.Float(cls.numeric(*map(float, arguments)))
+
+
+class Sigmoid(Special):
+    numeric, is_positive = scipy.special.expit, True
+
+
+class Softplus(Special):
+    numeric, is_positive = staticmethod(lambda u: np.logaddexp(u, 0)), True
+
+
+class Log1p(Special):
+    numeric = np.log1p
+
+
+class Sign(Special):
+    numeric = np.sign
+
+
+class Abs(Special):
+    numeric, is_nonnegative = np.abs, True
+
+    def _eval_power(self, exponent: sympy.Expr) -> sympy.Expr | None:
+        return self.args[0] ** exponent if exponent.is_even else None
+
+
+class Max(Special):
+    numeric = np.maximum
+
+
+class Min(Special):
+    numeric = np.minimum
+
+
+def relu(u: sympy.Expr) -> sympy.Expr:
+    return Max(u, 0)
+
+
+def largest(*arguments: sympy.Expr) -> sympy.Expr:
+    return reduce(Max, arguments)
+
+
+def smallest(*arguments: sympy.Expr) -> sympy.Expr:
+    return reduce(Min, arguments)
 
 
 def number(text: str) -> sympy.Expr:
@@ -44,7 +103,7 @@ def root(radicand: sympy.Expr, degree: sympy.Expr) -> sympy.Expr:
         return applied(sympy.sqrt, radicand)
     power = quotient(sympy.S.One, degree)
     if degree.is_odd and not radicand.is_nonnegative:  # a negative number has a real cube root
-        return bounded(special.Sign(radicand) * raised(special.Abs(radicand), power))
+        return bounded(Sign(radicand) * raised(Abs(radicand), power))
     return raised(radicand, power)
 
 
@@ -69,7 +128,7 @@ def bounded(value: sympy.Expr) -> sympy.Expr:
         raise FormulaError(_OUT_OF_RANGE)
     # SymPy turns tan(x + pi/2) into a cotangent, and sqrt(x^2) into its own Abs, which nothing else here knows.
     if any(isinstance(part, sympy.cot | sympy.Abs) for part in parts):
-        value = value.replace(sympy.cot, lambda u: sympy.cos(u) / sympy.sin(u)).replace(sympy.Abs, special.Abs)
+        value = value.replace(sympy.cot, lambda u: sympy.cos(u) / sympy.sin(u)).replace(sympy.Abs, Abs)
     return value.xreplace({n: n.evalf() for n in numbers if n.is_Rational and n.q.bit_length() > _MAX_EXACT_BITS})
 
 

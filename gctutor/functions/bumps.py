@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gctutor.core import inputs
+from gctutor.core.compiling import cached
 from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
-from gctutor.functions.bump_sums import bump_sums
 from gctutor.functions.rounding import EPSILON
 
 MAX_BUMPS = 50
@@ -61,8 +61,39 @@ def bump_derivative(table: Array, x: Array, order: int) -> Array:
     """The sum (order 0), gradient (1) or Hessian (2) of bumps, given as rows of (height, radius, *center)."""
     dim = x.shape[-1]
     # Fresh arrays are all of one type to Numba, so it compiles once.
-    sums = bump_sums(np.array(table, float, order="C"), np.array(x.reshape(-1, dim), float, order="C"), order)
+    sums = _sums(np.array(table, float, order="C"), np.array(x.reshape(-1, dim), float, order="C"), order)
     return sums.reshape(x.shape[:-1] + (dim,) * order)
+
+
+@cached(nogil=True, error_model="numpy")
+def _sums(table: Array, points: Array, order: int) -> Array:
+    """A row for each point, with the sum of height × u⁴, where u = 1 − r²/radius², or its derivatives of this order.
+
+    It is compiled, since the lab works it out hundreds of times for each edit.
+    """
+    count, dim = points.shape
+    sums, offset = np.zeros((count, dim**order)), np.empty(dim)
+    for n in range(count):
+        for bump in range(len(table)):
+            height, scale, u = table[bump, 0], 1 / table[bump, 1] ** 2, 1.0
+            for i in range(dim):
+                offset[i] = points[n, i] - table[bump, 2 + i]
+                u -= scale * offset[i] ** 2
+            if u <= 0:
+                continue
+            weight = height * u * u
+            slope = -8 * scale * weight * u
+            if order == 0:
+                sums[n, 0] += weight * u * u
+            elif order == 1:
+                for i in range(dim):
+                    sums[n, i] += slope * offset[i]
+            else:
+                for i in range(dim):
+                    sums[n, i * dim + i] += slope
+                    for j in range(dim):
+                        sums[n, i * dim + j] += 48 * scale**2 * weight * (offset[i] * offset[j])
+    return sums
 
 
 def bump_rounding(table: Array, x: Array, order: int) -> Array:

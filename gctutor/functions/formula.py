@@ -8,11 +8,10 @@ from typing import NamedTuple
 import sympy
 
 from gctutor.core.errors import FormulaError
-from gctutor.functions.grammar import Parser
+from gctutor.functions.grammar import Parser, plain_text, tokenize
 from gctutor.functions.latex_grammar import LatexParser
 from gctutor.functions.latex_tokens import is_latex, latex_tokens, restored
 from gctutor.functions.names import MAX_DIM, USUAL, Naming, Vocabulary, axis_of, typeset
-from gctutor.functions.tokens import plain_text, tokenize
 
 MAX_LENGTH = 4000
 _LENGTH_PER_AXIS = 200  # from 20 dimensions up, the limit grows with the box

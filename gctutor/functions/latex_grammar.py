@@ -12,11 +12,9 @@ from dataclasses import replace
 
 import sympy
 
-from gctutor.functions import algebra, special
-from gctutor.functions import latex_scripts as scripts
-from gctutor.functions.grammar import Parser
+from gctutor.functions import algebra, latex_tokens
+from gctutor.functions.grammar import Parser, Token
 from gctutor.functions.names import Vocabulary, coordinate_names, symbol, typeset
-from gctutor.functions.tokens import Token
 
 MAX_ATOMS = 70_000  # numbers and names, once sums are expanded: enough for a triangular sum in 200 dimensions
 _CALL_ATOMS = 30  # SymPy takes about as long over one function as over this many names
@@ -30,22 +28,22 @@ class LatexParser(Parser):
         """`size` is the number that d stands for."""
         self.text, self.vocabulary, self.size = text, vocabulary, size
         vocabulary.aliases = {typeset(name): name for name in [*vocabulary.columns, *vocabulary.parameters]}
-        tokens = scripts.clauses_marked(scripts.subscripts_first(tokens))
-        sizes, self.indices = scripts.dimension_letters(tokens), scripts.indices(tokens)
+        tokens = latex_tokens.clauses_marked(latex_tokens.subscripts_first(tokens))
+        sizes, self.indices = latex_tokens.dimension_letters(tokens), latex_tokens.indices(tokens)
         self.numbers = {letter: size for letter in sizes if not vocabulary.given(letter)}  # and indices, as they run
-        tokens = scripts.labels_joined(tokens, sizes | self.indices)
-        heads = [tokens[at + 1].text for at in scripts.outermost(tokens, "where")]
+        tokens = latex_tokens.labels_joined(tokens, sizes | self.indices)
+        heads = [tokens[at + 1].text for at in latex_tokens.outermost(tokens, "where")]
         vocabulary.local = {*self.numbers, *self.indices, *heads}
         super().__init__(text, tokens, vocabulary)
-        self.clauses = {self.tokens[at + 1].text: at + 2 for at in scripts.outermost(self.tokens, "where")}
+        self.clauses = {self.tokens[at + 1].text: at + 2 for at in latex_tokens.outermost(self.tokens, "where")}
         self.component: int | None = None  # inside a norm, the coordinate that x stands for
         self.roles: dict[str, Token] = {}  # where x was used as a "vector", and as a "scalar"
         self.atoms = self.vector_reads = 0
         self.axes = set(map(symbol, coordinate_names(vocabulary.dim)))
 
     def read(self) -> sympy.Expr:
-        for at in scripts.outermost(self.tokens, "where"):
-            if not scripts.defines(self.tokens, at + 1):
+        for at in latex_tokens.outermost(self.tokens, "where"):
+            if not latex_tokens.defines(self.tokens, at + 1):
                 raise self._error(self.tokens[at], "Only a definition, such as a = 20, can follow the formula.")
             if self.vocabulary.given(name := self.tokens[at + 1].text):
                 raise self._error(self.tokens[at + 1], f"{name} is defined here and given a value too. Keep one.")
@@ -59,7 +57,7 @@ class LatexParser(Parser):
 
     def _right_hand_side(self, tokens: list[Token]) -> list[Token]:
         """Drop each leading name, as in f(\\mathbf{x}) = f(x_1, \\dots, x_d) =."""
-        while (signs := scripts.outermost(tokens, "=")) and "where" not in [t.text for t in tokens[: signs[0]]]:
+        while (signs := latex_tokens.outermost(tokens, "=")) and "where" not in [t.text for t in tokens[: signs[0]]]:
             left = tokens[: signs[0]]
             shape = "".join("w" if token.kind in ("word", "bold") else token.text for token in left)
             if not re.fullmatch(r"w(\([w,…]+\))?", re.sub(r"_\{\w+\}|[{}]", "", shape)):
@@ -157,7 +155,7 @@ class LatexParser(Parser):
         if caret and exponent.is_number and not exponent.is_positive:
             raise self._error(caret, f"This is ambiguous. Put the power after the bracket: {name.text}(x)^2.")
         unseen = self.next.text == "{" and self.tokens[self.at + 1].text != "("  # \sin{x}^2 prints as sin x²
-        if unseen and self.tokens[scripts.group_end(self.tokens, self.at)].text == "^":
+        if unseen and self.tokens[latex_tokens.group_end(self.tokens, self.at)].text == "^":
             raise self._error(name, _ADD_BRACKETS.format(f"the argument of {name.text}"))
         if self.next.text in ("(", "{"):
             arguments = self._bracket(several=name.text in ("max", "min"))
@@ -194,7 +192,7 @@ class LatexParser(Parser):
         if self.vector_reads == reads:
             raise self._error(bar, r"A norm needs the whole point, as in \|x\|. For a number, write |x_1|.")
         order = self._group() if self._take("_") else sympy.Integer(2)
-        total = sympy.Add(*(self._placed(bar, algebra.raised, special.Abs(entry), order) for entry in entries))
+        total = sympy.Add(*(self._placed(bar, algebra.raised, algebra.Abs(entry), order) for entry in entries))
         return self._placed(bar, algebra.raised, total, self._placed(bar, algebra.quotient, sympy.S.One, order))
 
     def _series(self, sign: Token) -> sympy.Expr:
@@ -230,7 +228,7 @@ class LatexParser(Parser):
     def _summand(self, sign: Token, index: str) -> sympy.Expr:
         """One term, and those after it that use the index. A further one might be inside the sum or outside."""
         terms = [self._product()]
-        while self.next.text in ("+", "-") and scripts.mentions(self.tokens, self.at, index):
+        while self.next.text in ("+", "-") and latex_tokens.mentions(self.tokens, self.at, index):
             terms.append(self._product())
         if len(terms) > 1 and self.next.text in ("+", "-"):
             raise self._error(self.next, _ADD_BRACKETS.format("the sum"))
@@ -241,7 +239,7 @@ class LatexParser(Parser):
         result = self._signed()
         while self._starts_factor() or self.next.text in ("*", "/"):
             token = self._take("*", "/") or self.next
-            if not scripts.mentions(self.tokens, self.at - 1, index):
+            if not latex_tokens.mentions(self.tokens, self.at - 1, index):
                 raise self._error(token, _ADD_BRACKETS.format("the product"))
             factor = self._signed()
             result = self._placed(token, algebra.quotient, result, factor) if token.text == "/" else result * factor

@@ -10,19 +10,19 @@ import sympy
 
 from gctutor.core.display import listing
 from gctutor.core.errors import FormulaError
-from gctutor.functions import special
+from gctutor.functions import algebra
 
 MAX_DIM = 200
 MAX_PARAMETERS = 40
 
 _RESERVED = {
     **{name: getattr(sympy, name) for name in ["exp", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan"]},
-    **{"log": special.log, "ln": special.log, "arctan": sympy.atan},
+    **{"log": sympy.log, "ln": sympy.log, "arctan": sympy.atan},
 }
 # These are functions only before a bracket, and a parameter may have the same name.
 _UNRESERVED = {
-    **{"sigmoid": special.Sigmoid, "softplus": special.Softplus, "log1p": special.log1p, "erf": sympy.erf},
-    **{"abs": special.Abs, "relu": special.relu, "max": special.largest, "min": special.smallest},
+    **{"sigmoid": algebra.Sigmoid, "softplus": algebra.Softplus, "log1p": algebra.Log1p, "erf": sympy.erf},
+    **{"abs": algebra.Abs, "relu": algebra.relu, "max": algebra.largest, "min": algebra.smallest},
 }
 _SYNONYMS = {"fabs": "abs", "maximum": "max", "minimum": "min", "expit": "sigmoid"}
 FUNCTIONS = _RESERVED | _UNRESERVED

@@ -1,4 +1,10 @@
-"""The calculus of a function that can only be called: its gradient is given, and the rest is found by differences."""
+"""The calculus of a function that can only be called: its gradient is given, and the rest is found by differences.
+
+References
+----------
+J. J. Moré and S. M. Wild, "Estimating computational noise", SIAM Journal on Scientific Computing 33 (2011), 1292–1314,
+for measuring rounding error along a short line.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,37 +12,30 @@ from functools import partial
 
 import numpy as np
 
-from gctutor.core.display import coordinates
-from gctutor.core.errors import FormulaError
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import spread
-from gctutor.functions.calculus import Calculus
-from gctutor.functions.calling import described
+from gctutor.functions.function import Calculus
+from gctutor.functions.printing import code_latex
 from gctutor.functions.program import NotCompilable, Program
 from gctutor.functions.rounding import EPSILON
+from gctutor.functions.singularities import require_finite_values
 
 _Map = Callable[[Array, Array], Array]  # from points of shape (n, inputs) and constants, to shape (n, outputs)
 
-_CALL = 10_000  # nanoseconds, a guess
+_CALL = 10_000  # nanoseconds: a guess at one call of a Python function
 _HESSIAN_STEPS = 10.0 ** -np.arange(4, 16, 2)  # of the box, tried in turn
 _SETTLED = 1e-7  # the relative doubt in a row of the Hessian at which no shorter step is tried
 _NOISE_LINE, _LONGEST_NOISE_LINE = 1e-8, 1e-5  # of the box: so short that a smooth function is a cubic along it
-_NOISE_OFFSETS = np.sin(np.arange(8.0))
-_MAX_TRIED, _TRYING_TIME = 2048, 2e8  # points at which values must be finite, and the nanoseconds allowed for them
+_NOISE_OFFSETS = np.sin(np.arange(8.0))  # places along that line, unevenly spaced
 
 
 class OpaqueProgram(Program):
     def __init__(self, function: _Map, inputs: int, outputs: int, reason: str) -> None:
         self._function, self.inputs, self.outputs, self._reason = function, inputs, outputs, reason
 
-    def evaluate(self, columns: list[Array], constants: Array, shape: tuple[int, ...]) -> Array:
-        points = np.empty((*shape, self.inputs))
-        for i, column in enumerate(columns):
-            points[..., i] = column
+    def __call__(self, points: Array, constants: Array) -> Array:
+        flat = np.array(points, float).reshape(-1, self.inputs)  # a copy, which the function may overwrite
         with np.errstate(all="ignore"):
-            return self._function(points.reshape(math.prod(shape), self.inputs), constants).reshape(
-                *shape, self.outputs
-            )
+            return self._function(flat, constants).reshape(*points.shape[:-1], self.outputs)
 
     def compile(self, reads: Sequence[int], writes: Sequence[int]) -> int:
         raise NotCompilable(self._reason)
@@ -134,23 +133,13 @@ class OpaqueCalculus(Calculus):
         return self._program(noise, self._dim if order else 1).mean(points, constants, rows)
 
     def require_finite(self, box: Array, constants: Array, rows: Array) -> None:
-        require_finite_values(self.value, box, constants, rows)
+        require_finite_values("function", self.value, box, constants, rows)
 
     def require_smooth(self, box: Array, constants: Array, rows: Array) -> None:
         """Nothing shows where code that cannot be traced has a kink, so it is taken on trust."""
 
     def latex(self, constants: Array, samples: int, extra: str) -> str:
-        return described(self._name, dict(zip(self._params, constants, strict=False)), samples, extra)
-
-
-def require_finite_values(value: Program, box: Array, constants: Array, rows: Array) -> None:
-    count = int(np.clip(_TRYING_TIME / (value.cost * len(rows)), 8, _MAX_TRIED))
-    points = np.vstack([spread(box, count), box.T])
-    values = value.mean(points, constants, rows)[:, 0]
-    if not np.isfinite(values).all():
-        bad = np.argmin(np.isfinite(values))
-        what = "is not a number (NaN)" if np.isnan(values[bad]) else "is infinite"
-        raise FormulaError(f"The function {what} at {coordinates(points[bad])}. Change the function or the box.")
+        return code_latex(self._name, dict(zip(self._params, constants, strict=False)), samples, extra)
 
 
 def opaque_calculus(

@@ -1,7 +1,9 @@
-"""Writes an expression as text that the grammar in `formula` reads as the same function."""
+"""Writes a function out: as text that the grammar reads as the same function, as LaTeX, or in part for a message."""
 
+import operator
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import sympy
 from sympy.printing.str import StrPrinter
@@ -9,8 +11,28 @@ from sympy.printing.str import StrPrinter
 from gctutor.core.display import listing
 from gctutor.core.errors import FormulaError
 from gctutor.functions.names import FUNCTIONS, Naming, axis_of, coordinate_names, symbol, typeset
+from gctutor.functions.tape import Tape
 
-_MAX_TERMS = 1000
+_MAX_TERMS = 1000  # in a SymPy sum or product, as in a LaTeX one
+_MAX_SHOWN = 60  # operations, names and numbers in a part of a function that a message quotes: about two lines
+_OPERATORS: dict[str, Callable[..., sympy.Expr]] = {
+    **{op: getattr(operator, op) for op in ("add", "sub", "mul", "neg", "pow")},
+    "div": operator.truediv,
+    "exp_sum": lambda a, b: sympy.exp(a + b),
+}
+
+
+class Source(NamedTuple):
+    """Where a tape came from, and what its author calls each input and parameter."""
+
+    inputs: tuple[str, ...]
+    parameters: tuple[str, ...]
+    name: str = ""  # of a Python function
+    is_formula: bool = False
+
+    @property
+    def noun(self) -> str:
+        return "formula" if self.is_formula else "function"
 
 
 class _Printer(StrPrinter):
@@ -32,6 +54,52 @@ class _Printer(StrPrinter):
 
 def formula_text(expression: sympy.Expr, parameters: Collection[str]) -> str:
     return str(_Printer(parameters).doprint(expression)).replace("**", "^")
+
+
+def step_text(tape: Tape, node: int, source: Source) -> str | None:
+    """The expression that a step stands for, unless it is too long to quote."""
+    parts: dict[int, sympy.Expr] = {}
+    sizes: dict[int, int] = {}
+    for step in tape.needed([node]):
+        op, args, value = tape.steps[step]
+        sizes[step] = 1 + sum(sizes[arg] for arg in args)
+        if sizes[step] > _MAX_SHOWN:
+            return None
+        if op == "number":
+            parts[step] = sympy.Integer(value) if value.is_integer() else sympy.Float(value, 6)
+        elif not args:
+            parts[step] = sympy.Symbol((source.inputs if op == "input" else source.parameters)[value])
+        else:
+            parts[step] = _OPERATORS.get(op, sympy.Function(op))(*(parts[arg] for arg in args))
+    text = str(sympy.sstr(parts[node], full_prec=False))
+    return text.replace("**", "^") if source.is_formula else text
+
+
+def formula_latex(
+    expression: sympy.Expr, axes: Sequence[str], params: Mapping[str, float], samples: int, extra: str
+) -> str:
+    """A fraction that was typed as a decimal, such as 0.123, is shown as one."""
+    decimals = {n: n.evalf(12) for n in expression.atoms(sympy.Rational) if n.q > 64 and 10**30 % n.q == 0}
+    arguments = ", ".join(sympy.latex(symbol(name)) for name in axes)
+    values = {sympy.latex(symbol(name)): value for name, value in params.items()}
+    return _equation(arguments, sympy.latex(expression.xreplace(decimals)), values, samples, extra)
+
+
+def code_latex(name: str, params: Mapping[str, float], samples: int, extra: str) -> str:
+    """For a function that is known only by its name."""
+
+    def word(text: str) -> str:
+        return r"\mathtt{" + re.sub(r"\W", "", text).replace("_", r"\_") + "}"
+
+    body = word(name) + "(x)" if name.isidentifier() else r"\text{a Python function of } x"
+    return _equation("x", body, {word(key): value for key, value in params.items()}, samples, extra)
+
+
+def _equation(arguments: str, body: str, params: Mapping[str, float], samples: int, extra: str) -> str:
+    if samples:
+        body = rf"\text{{mean over {samples} samples of }} \left[{body}\right]"
+    values = "".join(rf",\quad {name} = {value:g}" for name, value in params.items())
+    return f"f({arguments}) = {body}{extra}{values}"
 
 
 def as_text(expression: sympy.Basic, dim: int, parameters: Collection[str], columns: Collection[str] = ()) -> str:

@@ -9,11 +9,10 @@ import sympy
 
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array
-from gctutor.functions.calculus import Calculus
-from gctutor.functions.calling import UserCode
 from gctutor.functions.data import as_rows, probe_rows
-from gctutor.functions.taped import python_calculus
-from gctutor.functions.tracing.program import TapeProgram
+from gctutor.functions.function import Calculus
+from gctutor.functions.program import TapeProgram
+from gctutor.functions.python_code import UserCode, python_calculus
 
 TERM = "term"  # the column that says which of a list of functions a row stands for
 

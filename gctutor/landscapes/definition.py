@@ -14,13 +14,12 @@ from gctutor.core.display import listing
 from gctutor.core.errors import FormulaError, GCTutorError
 from gctutor.core.inputs import Array
 from gctutor.functions.bumps import Bump
-from gctutor.functions.calculus import Calculus
-from gctutor.functions.data import as_rows, probe_rows, read_data
+from gctutor.functions.data import as_rows, read_data
 from gctutor.functions.formula import Reading, parse_mean, read
-from gctutor.functions.function import Function
+from gctutor.functions.function import Calculus, Function
+from gctutor.functions.lowering import formula_calculus
 from gctutor.functions.names import column_symbol, coordinate_names, is_name
 from gctutor.functions.printing import as_text
-from gctutor.functions.symbolic import Formula, symbolic_calculus
 from gctutor.landscapes.checks import checked_box, checked_bumps, checked_params, require_finite, require_slopes
 from gctutor.landscapes.code import Code, read_code
 
@@ -107,7 +106,7 @@ class Definition:
 
     def function(self) -> Function:
         constants, rows = np.array(list(self.params.values())), as_rows(self.data)
-        function = Function(len(self.box), self._calculus(constants, rows), constants, rows, self._bump_table())
+        function = Function(len(self.box), self._calculus(), constants, rows, self._bump_table())
         require_finite(function, self.box)
         require_slopes(function, self.box)
         return function
@@ -121,7 +120,7 @@ class Definition:
     def _bump_table(self) -> Array:
         return np.array([[b.height, b.radius, *b.center] for b in self.bumps]).reshape(-1, len(self.box) + 2)
 
-    def _calculus(self, constants: Array, rows: Array) -> Calculus:
+    def _calculus(self) -> Calculus:
         if self.code:
             return self.code.calculus
         dim = len(self.box)
@@ -129,8 +128,7 @@ class Definition:
             reading = Reading(parse_mean(self.terms, dim, self.params), tuple(coordinate_names(dim)))
         else:
             reading = read(self.formula, dim, self.params, self.data)
-        formula = Formula(reading, tuple(self.params), tuple(self.data))
-        return symbolic_calculus(formula, self.box, constants, probe_rows(rows))
+        return formula_calculus(reading, tuple(self.params), tuple(self.data))
 
 
 def _formula_columns(

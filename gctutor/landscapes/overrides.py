@@ -12,7 +12,7 @@ from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
 from gctutor.core.sampling import spread
 from gctutor.functions.bumps import bump_derivative
-from gctutor.functions.calling import UserCode, require_gradient
+from gctutor.functions.python_code import UserCode, require_gradient
 
 METHODS = ("__call__", "gradient", "hessian")  # in the order of their derivatives
 

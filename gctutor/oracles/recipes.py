@@ -7,7 +7,7 @@ import numpy as np
 
 from gctutor.core.inputs import Array, Words
 from gctutor.functions.function import Function
-from gctutor.functions.program import STRIDE, NotCompilable, Program
+from gctutor.functions.program import STRIDE, NotCompilable, Program, with_rows
 from gctutor.oracles import draw
 from gctutor.oracles.draw import Mean, Recipe
 from gctutor.oracles.lanes import DEVIATION, GRADIENT, POINT, VALUE, coordinate_rows, data_rows
@@ -114,5 +114,4 @@ def _in_numpy(noise: Noise, points: Array, streams: Words, step: int) -> Array:
 def _minibatch(batches: Batches, points: Array, streams: Words, step: int) -> Array:
     chosen = np.empty((len(points), batches.size), np.intp)
     draw.choose_rows(_state(), step, len(batches.rows), batches.reshuffle, streams, chosen)
-    columns = [*points.T[..., None], *np.moveaxis(batches.rows[chosen], -1, 0)]
-    return batches.term.evaluate(columns, batches.constants, chosen.shape).mean(axis=1)
+    return batches.term(with_rows(points, batches.rows[chosen]), batches.constants).mean(axis=1)

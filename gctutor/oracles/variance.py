@@ -7,10 +7,12 @@ from gctutor.core.display import coordinates
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array
 from gctutor.core.sampling import spread
-from gctutor.functions.expressions import ExpressionProgram
+from gctutor.functions.derivatives import stabilised
 from gctutor.functions.formula import parse
+from gctutor.functions.lowering import lowered
 from gctutor.functions.names import coordinate_names, symbol
-from gctutor.functions.zeros import find_zero
+from gctutor.functions.program import TapeProgram
+from gctutor.functions.singularities import find_zero
 from gctutor.landscapes.landscape import Landscape, function_of
 
 
@@ -21,7 +23,8 @@ class Variance:
         self.formula, self.landscape = formula, landscape
         expression = parse(formula, landscape.dim, ["f", *landscape.params])
         axes = [symbol(name) for name in coordinate_names(landscape.dim)]
-        self.program = ExpressionProgram([expression], [*axes, symbol("f")], [symbol(p) for p in landscape.params])
+        tape, output = lowered(expression, [*axes, symbol("f")], [symbol(name) for name in landscape.params])
+        self.program = TapeProgram(*tape.rewritten([output], stabilised), landscape.dim + 1)
         self.constants, self.of_height_alone = function_of(landscape).constants, not expression.has(*axes)
 
         points = np.vstack([spread(landscape.box, 2048), landscape.box.T])

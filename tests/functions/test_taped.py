@@ -10,7 +10,7 @@ from gctutor.core.errors import GCTutorError
 from gctutor.functions.function import Function
 from gctutor.functions.opaque import opaque_calculus
 from gctutor.functions.program import NotCompilable
-from gctutor.functions.taped import python_calculus
+from gctutor.functions.python_code import python_calculus
 
 NONE, NO_DATA = np.empty(0), np.empty((1, 0))
 
@@ -104,7 +104,7 @@ def test_smooth_functions_built_from_rough_parts(function, slope, curvature):
     ("function", "fault"),
     [
         (lambda x: abs(x[0] - x[1]) + x @ x, "kink"),
-        (lambda x: np.linalg.norm(x - 0.3), r"kink near \(0.3, 0.3\)"),
+        (lambda x: np.linalg.norm(x - 0.3), r"kink .* near \(0.3, 0.3\), where \(x\[0\] - 0.3\)"),
         (lambda x: max(x @ x, 1e-3), "kink"),
         (lambda x: np.floor(x[0]) + x[1], "jump"),
     ],

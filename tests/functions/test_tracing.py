@@ -9,7 +9,7 @@ import pytest
 import scipy.special
 from scipy.special import logsumexp
 
-from gctutor.functions.program import LANES, STRIDE, NotCompilable
+from gctutor.functions.program import LANES, STRIDE, NotCompilable, with_rows
 from gctutor.functions.tracing import trace
 
 NONE = np.empty(0)
@@ -154,8 +154,7 @@ def test_rows_of_data_are_taken_in_pieces():
         expected = points[..., None, :] * rows[:, :1] + rows[:, 1:]
         np.testing.assert_array_equal(program.by_row(points, NONE, rows), expected)
         np.testing.assert_allclose(program.mean(points, NONE, rows), expected.mean(axis=-2), atol=1e-13)
-        columns = [points[..., 0, None], points[..., 1, None], *rows.T]
-        np.testing.assert_array_equal(program.evaluate(columns, NONE, expected.shape[:-1]), expected)
+        np.testing.assert_array_equal(program(with_rows(points, rows), NONE), expected)
 
 
 class Counting:

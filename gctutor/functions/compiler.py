@@ -1,4 +1,4 @@
-"""Machine code for a short tape, written out step by step over vectors of lanes."""
+"""Compiles a short tape with LLVM, written out step by step over vectors of lanes."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from gctutor.functions.program import STRIDE
-from gctutor.functions.tracing.elementary import DOUBLE, INLINE, LIBRARY, WORD, Arithmetic
-from gctutor.functions.tracing.tape import Step
+from gctutor.functions.elementary import DOUBLE, INLINE, LIBRARY, WORD, Arithmetic
+from gctutor.functions.tape import Step
 
 WIDTH = 8  # numbers in a vector; LLVM splits it to fit the processor
 NUMBERS = DOUBLE.as_pointer()
@@ -92,29 +91,57 @@ def schedule(
             yield node, row
 
 
-def written_out(steps: Sequence[Step], results: Sequence[int], reads: Sequence[int], writes: Sequence[int]) -> int:
+def written_out(
+    steps: Sequence[Step], results: Sequence[int], reads: Sequence[int], writes: Sequence[int], stride: int
+) -> int:
     """The address of `(block, constants, lanes)`, as `Program.compile` describes it."""
     builder, (block, constants, lanes) = new_function(NUMBERS, NUMBERS, WORD)
     order = list(schedule(steps, results, reads, writes))
+    invariants = _invariants(builder, steps, constants)
 
     def body(width: int, lane: Any) -> None:
-        arithmetic, base, values = Arithmetic(builder, width), builder.gep(block, [lane]), dict[int, Any]()
+        arithmetic = Arithmetic(builder, width)
+        base = builder.gep(block, [lane])
+        values: dict[int, Any] = {}
         for node, row in order:
             op, args, value = steps[node]
             if row is not None:
-                arithmetic.store(values[node], base, WORD(row * STRIDE))
+                arithmetic.store(values[node], base, WORD(row * stride))
+            elif op == "number":
+                values[node] = value
             elif op == "input":
-                values[node] = arithmetic.load(base, WORD(reads[value] * STRIDE))
+                values[node] = arithmetic.load(base, WORD(reads[value] * stride))
             elif op == "parameter":
                 values[node] = arithmetic.spread(builder.load(builder.gep(constants, [WORD(value)])))
+            elif node in invariants:
+                values[node] = arithmetic.spread(invariants[node])
             else:
-                values[node] = arithmetic(op, *(values[arg] for arg in args)) if args else value
+                values[node] = arithmetic(op, *(values[arg] for arg in args))
 
-    # This many lanes at the end are taken one by one. More than that fill up a vector with lanes that are not in use.
-    singly = WIDTH - 1 if any(step.op in LIBRARY for step in steps) else 3 if instruction_count(steps) < _LIGHT else 1
-    vectors_end = builder.and_(builder.add(lanes, WORD(WIDTH - 1 - singly)), WORD(-WIDTH))
+    vectors_end = builder.and_(builder.add(lanes, WORD(WIDTH - 1 - _single_lanes(steps))), WORD(-WIDTH))
     with loop(builder, WORD(0), vectors_end, WIDTH) as lane:
         body(WIDTH, lane)
     with loop(builder, vectors_end, lanes, 1) as lane:
         body(1, lane)
     return finish(builder)
+
+
+def _invariants(builder: Any, steps: Sequence[Step], constants: Any) -> dict[int, Any]:
+    """Work out once, before the loops, the steps that are the same in every lane."""
+    arithmetic = Arithmetic(builder, 1)
+    values: dict[int, Any] = {}
+    for node, (op, args, value) in enumerate(steps):
+        if op == "number":
+            values[node] = value
+        elif op == "parameter":
+            values[node] = arithmetic.load(constants, WORD(value))
+        elif args and all(arg in values for arg in args):
+            values[node] = arithmetic(op, *(values[arg] for arg in args))
+    return values
+
+
+def _single_lanes(steps: Sequence[Step]) -> int:
+    """How many lanes at the end are taken one by one. More than that fill up a vector with lanes not in use."""
+    if any(step.op in LIBRARY for step in steps):  # an idle lane would cost a call
+        return WIDTH - 1
+    return 3 if instruction_count(steps) < _LIGHT else 1

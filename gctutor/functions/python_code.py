@@ -1,9 +1,8 @@
-"""Calls a user's own function of one point, and says what is wrong with it."""
+"""A user's own Python function: checked, then traced onto a tape if it can be, and otherwise only called."""
 
 import inspect
 import math
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,10 +11,18 @@ import numpy as np
 from gctutor.core.display import coordinates, listing
 from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
+from gctutor.core.sampling import spread
+from gctutor.functions.calculus import TapeCalculus
+from gctutor.functions.function import Calculus
+from gctutor.functions.opaque import OpaqueCalculus
+from gctutor.functions.printing import Source
+from gctutor.functions.program import NotCompilable
 from gctutor.functions.rounding import EPSILON
+from gctutor.functions.tracing import plain_results, record, require_agreement
 
+_PROBES = 12  # points of the box at which a function is tried, and compared with its trace and its gradient
 _STEPS = np.geomspace(1e-2, 1e-10, 10)  # of the box: differences are taken at each, and the steadiest is believed
-_TOLERANCE = 1e-5  # of the gradient's largest entry
+_TOLERANCE = 1e-5  # of the gradient's largest entry: by how much a given gradient may differ from differences
 _MAX_SLOPES = 240  # compared with differences, so that a slow function of many coordinates is not called for minutes
 
 
@@ -137,13 +144,55 @@ def _slope(value: Callable[[Array], Array], point: Array, axis: int, width: floa
     return slopes[best + 1], doubts[best]
 
 
-def described(name: str, params: Mapping[str, float], samples: int, extra: str) -> str:
-    """The LaTeX for a function that is known only by its name."""
+def python_calculus(
+    function: Callable[..., Any],
+    dim: int,
+    params: tuple[str, ...],
+    columns: Mapping[str, tuple[int, ...]],
+    gradient: Callable[..., Any] | None = None,
+    *,
+    box: Array,
+    constants: Array,
+    rows: Array,
+) -> Calculus:
+    """From a user's `function(x, **params, **row)`, where `columns` has the shape of each entry of a row.
 
-    def word(text: str) -> str:
-        return r"\mathtt{" + re.sub(r"\W", "", text).replace("_", r"\_") + "}"
+    The function is traced if it can be. If it cannot, its `gradient` is used, and both run in Python.
+    """
+    code = UserCode(function, "The function", dim, params, columns, outputs=1)
+    chosen = rows[np.linspace(0, len(rows) - 1, _PROBES).astype(int)]
+    points = np.hstack([spread(box, _PROBES, skip=1), chosen])
+    expected = _pure_results(code, points, constants)
+    slopes = None
+    if gradient is not None:
+        slopes = UserCode(gradient, "The gradient", dim, params, columns, outputs=dim)
+        _pure_results(slopes, points, constants)
+        require_gradient(code, slopes, points, constants, box)
+    try:
+        tape, outputs = record(code.traceable(), code.shapes, points.shape[1])
+        require_agreement(tape, outputs, points, constants, expected)
+    except NotCompilable as failure:
+        if slopes is None:
+            raise GCTutorError(
+                f"The function cannot be differentiated automatically, because {failure}. Write it with NumPy's "
+                "operations alone, or give its gradient as a second function, with gradient=."
+            ) from None
+        reason = f"the function cannot be traced: {failure}"
+        return OpaqueCalculus(code, slopes, None, dim, points.shape[1], reason, params, code.name, box)
+    inputs = [entry for name, shape in [("x", (dim,)), *columns.items()] for entry in _entries(name, shape)]
+    return TapeCalculus(tape, outputs[0], dim, Source(tuple(inputs), params, code.name))
 
-    text = word(name) + "(x)" if name.isidentifier() else r"\text{a Python function of } x"
-    if samples:
-        text = rf"\text{{mean over {samples} samples of }} \left[{text}\right]"
-    return f"f(x) = {text}{extra}" + "".join(rf",\quad {word(key)} = {value:g}" for key, value in params.items())
+
+def _entries(name: str, shape: tuple[int, ...]) -> list[str]:
+    """What Python calls each number in an argument."""
+    return [f"{name}{list(index)}" if index else name for index in np.ndindex(shape)]
+
+
+def _pure_results(code: UserCode, points: Array, constants: Array) -> Sequence[Array | None]:
+    code.require_working(points, constants)
+    try:
+        return plain_results(code.traceable(), code.shapes, np.hstack([points, np.tile(constants, (len(points), 1))]))
+    except NotCompilable as failure:
+        raise GCTutorError(
+            f"{code.what} must depend on its arguments alone, but {failure}. Noise belongs in the oracle."
+        ) from None

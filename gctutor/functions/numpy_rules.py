@@ -1,38 +1,18 @@
-"""NumPy's elementwise functions, by name, as steps on a tape."""
+"""What NumPy's and SciPy's functions mean on a tape.
+
+An elementwise function becomes a few steps. A routine that insists on floats is written again in simpler ones.
+"""
 
 import math
 from collections.abc import Callable
-from decimal import Context, Decimal
+from typing import Any
 
-from gctutor.functions.tracing.tape import ONE, ZERO, Tape
+import numpy as np
 
-_MAX_WHOLE_POWER = 64  # up to which a power is a product: pow() is many times slower
-_SHORT = 26  # bits: the product of two numbers this short is exact
+from gctutor.functions.program import NotCompilable
+from gctutor.functions.tape import ONE, ZERO, Tape
 
-
-def power(t: Tape, base: int, exponent: int) -> int:
-    n, fixed = t.known(exponent), t.known(base)
-    if n is not None and abs(n) <= _MAX_WHOLE_POWER and (n.is_integer() or abs(n) == 0.5):
-        result = t("sqrt", base) if abs(n) == 0.5 else _whole_power(t, base, int(abs(n)))
-        return result if n >= 0 else t("div", ONE, result)
-    if fixed is not None and 0 < fixed < math.inf and _shortened(fixed) != fixed:
-        # As in Adam's 0.9 ** n. Powers of 2 or 10 are left to pow(), which gives them exactly.
-        logarithm = Decimal(fixed).ln(Context(prec=40))
-        head = _shortened(float(logarithm))
-        return t("exp_sum", *(t("mul", exponent, t.number(part)) for part in (head, logarithm - Decimal(head))))
-    return t("pow", base, exponent)
-
-
-def _shortened(value: float) -> float:
-    fraction, exponent = math.frexp(value)
-    return math.ldexp(math.trunc(fraction * 2**_SHORT), exponent - _SHORT)
-
-
-def _whole_power(t: Tape, base: int, n: int) -> int:
-    if n < 2:
-        return base if n else ONE
-    half = _whole_power(t, base, n // 2)
-    return t("mul", t("mul", half, half), base if n % 2 else ONE)
+_MAX_DETERMINANT = 5  # rows: expanding by minors takes n! products
 
 
 def _remainder(t: Tape, a: int, b: int) -> int:
@@ -44,12 +24,12 @@ def _remainder(t: Tape, a: int, b: int) -> int:
     return t("select", t("lt", t("mul", rest, t("sign", b)), ZERO), t("add", rest, b), rest)
 
 
-def negation(t: Tape, a: int) -> int:
+def _negation(t: Tape, a: int) -> int:
     return t("eq", a, ZERO)
 
 
 def _truth(t: Tape, a: int) -> int:
-    return a if t.steps[a].op in ("lt", "le", "eq") else negation(t, negation(t, a))
+    return a if t.steps[a].op in ("lt", "le", "eq") else _negation(t, _negation(t, a))
 
 
 def _ceil(t: Tape, a: int) -> int:
@@ -77,12 +57,12 @@ PREDICATES: dict[str, Callable[..., int]] = {
     "equal": _step("eq"),
     "greater": lambda t, a, b: t("lt", b, a),
     "greater_equal": lambda t, a, b: t("le", b, a),
-    "not_equal": lambda t, a, b: negation(t, t("eq", a, b)),
-    "logical_not": negation,
+    "not_equal": lambda t, a, b: _negation(t, t("eq", a, b)),
+    "logical_not": _negation,
     "logical_and": lambda t, a, b: t("select", a, _truth(t, b), ZERO),
     "logical_or": lambda t, a, b: t("select", a, ONE, _truth(t, b)),
-    "logical_xor": lambda t, a, b: t("select", a, negation(t, b), _truth(t, b)),
-    "isnan": lambda t, a: negation(t, t("eq", a, a)),
+    "logical_xor": lambda t, a, b: t("select", a, _negation(t, b), _truth(t, b)),
+    "isnan": lambda t, a: _negation(t, t("eq", a, a)),
     "isinf": lambda t, a: t("eq", t("abs", a), t.number(math.inf)),
     "isfinite": lambda t, a: t("lt", t("abs", a), t.number(math.inf)),
 }
@@ -99,7 +79,7 @@ RULES: dict[str, Callable[..., int]] = {
     **{name: _step(op) for name, op in _RENAMED.items()},
     **PREDICATES,
     **dict.fromkeys(("positive", "conjugate"), lambda t, a: a),
-    **dict.fromkeys(("power", "float_power"), power),
+    **dict.fromkeys(("power", "float_power"), Tape.power),
     **dict.fromkeys(("deg2rad", "radians"), _scaled(math.pi / 180)),
     **dict.fromkeys(("rad2deg", "degrees"), _scaled(180 / math.pi)),
     "where": _step("select"),
@@ -123,4 +103,72 @@ RULES: dict[str, Callable[..., int]] = {
     "logit": lambda t, a: t("log", t("div", a, t("sub", ONE, a))),
     "ndtr": lambda t, a: _scaled(0.5)(t, t("erfc", _scaled(-math.sqrt(0.5))(t, a))),
     "xlogy": lambda t, a, b: t("select", a, t("mul", a, t("log", b)), ZERO),
+}
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord not in (None, "fro") and (np.ndim(x) if axis is None else np.size(axis)) != 1:
+        raise NotCompilable("it takes a norm of a matrix other than Frobenius's")
+    if ord in (None, "fro", 2):
+        return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
+    if ord in (np.inf, -np.inf):
+        return (np.max if ord > 0 else np.min)(np.abs(x), axis, keepdims=keepdims)
+    return np.sum(np.abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
+
+
+def _solve(a: Any, b: Any) -> Any:
+    if np.asarray(a).dtype == object:
+        raise NotCompilable("it calls np.linalg.solve with a matrix that is not constant")
+    return np.linalg.inv(a) @ b
+
+
+def _det(a: Any) -> Any:
+    if a.ndim != 2 or len(a) > _MAX_DETERMINANT:
+        raise NotCompilable(f"it takes the determinant of more than {_MAX_DETERMINANT} rows")
+    return sum((-1) ** j * a[0, j] * _det(np.delete(a[1:], j, 1)) for j in range(len(a))) if len(a) else 1.0
+
+
+def _round(a: Any, decimals: int = 0) -> Any:
+    return np.rint(a * 10.0**decimals) / 10.0**decimals
+
+
+def _nan_to_num(x: Any, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Any:
+    most = np.finfo(float).max
+    ends = np.where(x > 0, most if posinf is None else posinf, -most if neginf is None else neginf)
+    return np.where(np.isnan(x), nan, np.where(np.isinf(x), ends, x))
+
+
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = np.where(condition, choice, default)
+    return default
+
+
+def _like(fill: float) -> Callable[..., Any]:
+    return lambda a, *_, shape=None, **_options: np.full(np.shape(a) if shape is None else shape, fill, object)
+
+
+def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) -> Any:
+    return np.logaddexp.reduce(a if b is None else a + np.log(b), axis=axis, keepdims=keepdims)
+
+
+def log_softmax(x: Any, axis: Any = None) -> Any:
+    return x - logsumexp(x, axis, keepdims=True)
+
+
+def softmax(x: Any, axis: Any = None) -> Any:
+    return np.exp(log_softmax(x, axis))
+
+
+ROUTINES: dict[Any, Callable[..., Any]] = {
+    np.linalg.norm: _norm,
+    np.linalg.solve: _solve,
+    np.linalg.det: _det,
+    np.select: _select,
+    np.round: _round,
+    np.around: _round,
+    np.nan_to_num: _nan_to_num,
+    np.zeros_like: _like(0.0),
+    np.empty_like: _like(0.0),
+    np.ones_like: _like(1.0),
 }

@@ -1,4 +1,7 @@
-"""What a function reaches besides its arguments: the libraries that it calls, and anything that it remembers."""
+"""Closure inspection: what a function reaches besides its arguments, through its globals, cells and attributes.
+
+That finds the libraries that it calls, which are replaced for tracing, and anything that it remembers between calls.
+"""
 
 import copy
 import functools
@@ -12,9 +15,8 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from gctutor.functions.tracing import routines
-from gctutor.functions.tracing.symbols import Symbols, wrapped
-from gctutor.functions.tracing.tape import MAX_STEPS
+from gctutor.functions import numpy_rules
+from gctutor.functions.symbols import MAX_STEPS, Symbols, wrapped
 
 _LIBRARIES = {"numpy", "scipy", "sympy", "pandas", "numba", "matplotlib", *sys.stdlib_module_names} - {"__main__"}
 _DEPTH, _WIDTH = 6, 64  # how far from the function, and how far into a list or a dict, its memory is looked for
@@ -44,9 +46,9 @@ _STAND_INS: dict[Any, Callable[..., Any]] = {
     **{make: _holding_symbols(make) for make in (np.zeros, np.ones, np.full, np.eye, np.identity)},
     **{convert: _converting(convert) for convert in (np.array, np.asarray, np.asanyarray)},
     np.empty: _holding_symbols(np.zeros),
-    scipy.special.logsumexp: routines.logsumexp,
-    scipy.special.softmax: routines.softmax,
-    scipy.special.log_softmax: routines.log_softmax,
+    scipy.special.logsumexp: numpy_rules.logsumexp,
+    scipy.special.softmax: numpy_rules.softmax,
+    scipy.special.log_softmax: numpy_rules.log_softmax,
 }
 _BY_IDENTITY = {id(original): stand_in for original, stand_in in _STAND_INS.items()}
 

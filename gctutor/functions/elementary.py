@@ -2,6 +2,11 @@
 
 The exponential, the logarithm and their relatives are built from +, −, × and ÷, with nothing fused. So they vectorise,
 and give the same bits on every processor and at every width. They are within 3 units in the last place.
+
+References
+----------
+J.-M. Muller, "Elementary Functions: Algorithms and Implementation", 3rd edition, Birkhäuser (2016), for Cody and
+Waite's range reduction and for Estrin's scheme.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Numbers and arrays that NumPy code can compute with, and that record what is done to them."""
+"""Operator overloading: numbers and arrays that NumPy code can compute with, and that record what is done to them."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -9,12 +9,17 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from gctutor.functions.numpy_rules import ON_TRUTHS, PREDICATES, ROUTINES, RULES
 from gctutor.functions.program import NotCompilable
-from gctutor.functions.tracing.routines import ROUTINES
-from gctutor.functions.tracing.tape import MAX_STEPS, Tape, TooLong
-from gctutor.functions.tracing.ufuncs import ON_TRUTHS, PREDICATES, RULES
+from gctutor.functions.tape import Tape
 
+MAX_STEPS = 400_000  # of a user's code: recording them takes about a second, and differentiating them several
 HIDDEN_STATE = "it gives different results for the same arguments: it draws its own random numbers, or keeps a state"
+
+
+class TooLong(NotCompilable):
+    def __init__(self) -> None:
+        super().__init__(f"it takes more than {MAX_STEPS:,} operations on single numbers, which is the limit")
 
 
 class Recording(Tape):
@@ -202,6 +207,8 @@ class Symbol(NDArrayOperatorsMixin):
     shape, ndim, size = (), 0, 1
 
     def __init__(self, tape: Recording, node: int, is_truth: bool = False) -> None:
+        if node > MAX_STEPS:
+            raise TooLong
         self.tape, self.node, self.is_truth = tape, node, is_truth
 
     # A number never changes, so `a += b` makes a new one.
