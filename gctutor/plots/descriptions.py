@@ -39,10 +39,11 @@ def describe(scene: Scene) -> str:
 
 
 def _kind(scene: Scene) -> str:
-    for field in (mark for mark in scene.marks if isinstance(mark, Field)):
-        return (
-            f"A colour map of {field.scale[0] or 'a function'}" if field.scale else "A contour map, darker where lower"
-        )
+    for mark in scene.marks:
+        if isinstance(mark, Field) and mark.scale:
+            return f"A colour map of {mark.scale[0] or 'a function'}"
+        if isinstance(mark, Field):
+            return "A contour map, darker where lower"
     return "A plot" if scene.xticks and scene.yticks else "A diagram"
 
 

@@ -40,9 +40,9 @@ class Sinks:
     ) -> None:
         self._oracle, self._eta = oracle, eta
         self._goal: dict[str, Any] = {"delta": delta, "targets": targets, "until": until}
-        stopping = self._job(start).finish
+        job = self._job(start)
         others = [c for c in oracle.landscape.critical_components if c.kind == "minimum" and c is not start]
-        self.traps = [start, *(c for c in others if stopping.status(c.point[None])[0] != ARRIVED)]
+        self.traps = [start, *(c for c in others if job.finish.status(c.point[None])[0] != ARRIVED)]
         self._are_balls = until is None and atlas_of(oracle.landscape) is None
 
     def ensemble(self, source: Component) -> Ensemble:
