@@ -9,6 +9,8 @@ import nbformat
 
 from gctutor.core.errors import GCTutorError
 
+LAB_RECORDS = "gctutor_labs"  # in a cell's metadata: what was made in its lab
+
 
 def parse_notebook(content: bytes) -> nbformat.NotebookNode:
     """In UTF-8, 16 or 32, with or without a byte-order mark. The error's text follows the name of the file."""
@@ -28,6 +30,10 @@ def read_notebook(path: Path) -> nbformat.NotebookNode:
         return parse_notebook(path.read_bytes())
     except GCTutorError as error:
         raise GCTutorError(f"{path} {error}.") from error
+
+
+def tagged(cell: nbformat.NotebookNode, tag: str) -> bool:
+    return tag in cell.metadata.get("tags", [])
 
 
 def write_whole(path: Path, content: bytes) -> None:

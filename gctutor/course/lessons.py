@@ -1,15 +1,17 @@
-"""Finds the lessons, and copies them without ever overwriting a student's work."""
+"""The masters of the lessons: where they are, their form without solutions, and whether anyone has worked in them."""
 
 import re
+import shutil
 from pathlib import Path
-from typing import NamedTuple
 
 import nbformat
+from nbformat import NotebookNode
 
 from gctutor.core.errors import GCTutorError
-from gctutor.course.files import read_notebook, write_whole
+from gctutor.course.files import read_notebook, tagged
 
 FIRST = "00_start_here.ipynb"
+GLOSSARY = "glossary.md"
 # A folded answer inside a cell that also asks the question.
 _FOLDED_ANSWER = re.compile(
     r"\s*<details>\s*<summary>\s*(what you should see|(model |the )?(answer|solution))s?\b.*?</details>", re.I | re.S
@@ -26,43 +28,24 @@ def notebooks() -> list[Path]:
     return sorted(folder().glob("[0-9][0-9]_*.ipynb"))
 
 
+def masters() -> list[Path]:
+    return [*notebooks(), folder() / GLOSSARY]
+
+
 def title(path: Path) -> str:
-    return str(read_notebook(path).cells[0].source.splitlines()[0].removeprefix("# "))
+    heading = read_notebook(path).cells[0].source.splitlines()[0]
+    return str(heading.removeprefix("# "))
 
 
-class Copied(NamedTuple):
-    written: list[str]
-    kept: list[str]
+def copy(destination: Path) -> None:
+    """The masters as they are, into a folder that holds nobody's work. For a student's folder, see `copies`."""
+    for path in masters():
+        shutil.copyfile(path, destination / path.name)
 
 
-def copy(destination: Path, *, solutions: bool = True) -> Copied:
-    result = Copied([], [])
-    try:
-        destination.mkdir(parents=True, exist_ok=True)
-        for path in [*notebooks(), folder() / "glossary.md"]:
-            content = path.read_bytes() if solutions or path.suffix != ".ipynb" else _without_solutions(path)
-            if _is_free(destination / path.name, content):
-                write_whole(destination / path.name, content)
-                result.written.append(path.name)
-            else:
-                result.kept.append(path.name)
-    except OSError as error:
-        raise GCTutorError(f"Could not write the lessons to {destination}: {error.strerror}.") from error
-    return result
-
-
-def _is_free(path: Path, content: bytes) -> bool:
-    """A notebook that is only the beginning of the lesson is a failed copy, and holds nobody's work."""
-    if path.is_symlink() or not path.exists():
-        return not path.is_symlink()
-    return path.suffix == ".ipynb" and path.stat().st_size < len(content) - 1 and content.startswith(path.read_bytes())
-
-
-def tagged(cell: nbformat.NotebookNode, tag: str) -> bool:
-    return tag in cell.metadata.get("tags", [])
-
-
-def _without_solutions(path: Path) -> bytes:
+def without_solutions(path: Path) -> bytes:
+    if path.suffix != ".ipynb":
+        return path.read_bytes()
     notebook = read_notebook(path)
     notebook.cells = [cell for cell in notebook.cells if not tagged(cell, "solution")]
     for cell in notebook.cells:
@@ -70,3 +53,59 @@ def _without_solutions(path: Path) -> bytes:
             cell.source = _FOLDED_ANSWER.sub("", cell.source)
     notebook.cells = [cell for cell in notebook.cells if cell.source.strip()]
     return str(nbformat.writes(notebook)).encode()
+
+
+def require_no_answers() -> None:
+    places = [
+        f"{path.name}, cell {number}"
+        for path in notebooks()
+        for number, cell in enumerate(read_notebook(path).cells, 1)
+        if _holds_answer(cell)
+    ]
+    if places:
+        raise GCTutorError(
+            f"Nothing was copied, since answers have been typed into the masters in {folder()}: "
+            f"{'; '.join(places)}. Keep that work with `gctutor copy my-work`, and then put the masters back, "
+            "in a clone with `git restore notebooks`."
+        )
+
+
+def changes_to_masters() -> list[str]:
+    """The signs that someone has worked in a master, as a student would."""
+    messages = []
+    for path in notebooks():
+        cells = read_notebook(path).cells
+        numbers = [str(number) for number, cell in enumerate(cells, 1) if _is_work(cell)]
+        if numbers:
+            messages.append(f"{path} has answers or added cells, which will be included: cell {', '.join(numbers)}.")
+        if any(map(_shows_live_widget, cells)):
+            messages.append(f"{path} was saved with live widgets. `gctutor refresh` restores their pictures.")
+    return messages
+
+
+def was_used(notebook: NotebookNode) -> bool:
+    """Whether it has an answer or an added cell, or was saved by a front end, when any cell may have been changed.
+
+    A front end notes the kernel's Python version, which `gctutor refresh` leaves out of the masters.
+    """
+    return "version" in notebook.metadata.get("language_info", {}) or any(map(_is_work, notebook.cells))
+
+
+def _is_work(cell: NotebookNode) -> bool:
+    return _holds_answer(cell) or (_is_added(cell) and bool(cell.source.strip()))
+
+
+def _is_added(cell: NotebookNode) -> bool:
+    """Each of a lesson's own cells has a slide type, and a new cell has none."""
+    return "slideshow" not in cell.metadata
+
+
+def _holds_answer(cell: NotebookNode) -> bool:
+    if not tagged(cell, "exercise"):
+        return _is_added(cell) and cell.cell_type == "code" and "check(" in cell.source
+    shown = [output.get("data", {}).get("text/plain", "") for output in cell.get("outputs", [])]
+    return "..." not in cell.source or any(text.startswith(("Correct.", "Not yet.")) for text in shown)
+
+
+def _shows_live_widget(cell: NotebookNode) -> bool:
+    return any("widget-view" in kind for output in cell.get("outputs", []) for kind in output.get("data", {}))

@@ -10,7 +10,7 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 
 from gctutor.core.errors import GCTutorError
 from gctutor.course import alt_text
-from gctutor.course.files import read_notebook, write_whole
+from gctutor.course.files import LAB_RECORDS, read_notebook, write_whole
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
@@ -24,7 +24,7 @@ def refresh(path: Path) -> None:
     except (CellExecutionError, CellTimeoutError, DeadKernelError, NoSuchKernel) as error:
         raise GCTutorError(f"{path} did not run to its end, and is left as it was. {error}") from error
     for cell in notebook.cells:
-        cell.metadata.pop("gctutor_labs", None)  # what an author left in a lab
+        cell.metadata.pop(LAB_RECORDS, None)  # what an author left in a lab
         alt_text.copy_to_outputs(cell)
         for output in cell.get("outputs", []):
             output.get("data", {}).pop(_WIDGET_VIEW, None)

@@ -1,19 +1,20 @@
-"""Checks a formula that a student has derived."""
+"""Checks a formula that a student has derived, or a derivation step by step."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 
+from gctutor.core.errors import GCTutorError
 from gctutor.exercises.marking import NotYet, require
 from gctutor.functions.formula import parse
 
 Ranges = Mapping[str, tuple[float, float]]
 
-_TRIALS = 12
+_TRIALS = 12  # random points at which two formulas are compared: enough to tell apart those that differ on a part
 _GREEK = re.compile("[α-ω]")
 
 
@@ -34,6 +35,26 @@ def same_formula(answer: Any, right: str, names: Ranges, mistakes: Iterable[tupl
         require(not _identical(expression, _read(wrong, names), names), reason)
     require(not _identical(-expression, _read(right, names), names), "That is right but for its sign.")
     raise NotYet(otherwise)
+
+
+class Step(NamedTuple):
+    answer: Any
+    right: str
+    mistakes: Sequence[tuple[str, str]]
+    otherwise: str
+
+
+def derivation(names: Ranges, *steps: Step) -> None:
+    """Pass if every step is right. Else name the first that is wrong or blank."""
+    for number, step in enumerate(steps, 1):
+        try:
+            same_formula(step.answer, step.right, names, step.mistakes, step.otherwise)
+        except NotImplementedError:
+            if number == 1:
+                raise
+            raise NotYet(f"Right so far. Go on to step {number}.") from None
+        except (NotYet, GCTutorError) as reason:
+            raise NotYet(f"Step {number}: {reason}") from None
 
 
 def _read(text: str, names: Ranges) -> sympy.Expr:

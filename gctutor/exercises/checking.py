@@ -14,8 +14,7 @@ from gctutor import exercises
 from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.exercises import homework
 from gctutor.exercises.marking import EXERCISES, Judge, NotYet
-from gctutor.exercises.records import record
-from gctutor.exercises.students import Student
+from gctutor.exercises.students import Student, record
 
 Status = Literal["not attempted", "correct", "not yet"]
 _COLORS = {"not attempted": "#999999", "correct": "#009E73", "not yet": "#E69F00"}
@@ -93,11 +92,14 @@ def check(exercise: str, *answers: Any, student: Student | None = None) -> Feedb
 
 
 def _judge(exercise: str) -> Judge:
-    if (name := homework.IN_A_LESSON.fullmatch(str(exercise))) and find_spec(f"{exercises.__name__}.lesson{name[1]}"):
-        import_module(f"{exercises.__name__}.lesson{name[1]}")  # the other lessons would take seconds
+    if name := homework.IN_A_LESSON.fullmatch(str(exercise)):
+        module = f"{exercises.__name__}.lesson{name[1]}"
+        if find_spec(module):
+            import_module(module)  # the other lessons would take seconds
     if exercise not in EXERCISES and exercise not in all_exercises():
         close = get_close_matches(str(exercise), [*EXERCISES, *homework.DEFINED], n=1)
-        raise GCTutorError(f"There is no exercise {exercise!r}." + "".join(f" Did you mean {c!r}?" for c in close))
+        suggestion = f" Did you mean {close[0]!r}?" if close else ""
+        raise GCTutorError(f"There is no exercise {exercise!r}.{suggestion}")
     return EXERCISES[exercise]
 
 

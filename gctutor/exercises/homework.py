@@ -127,11 +127,13 @@ def compare(
     def matches(value: Any) -> bool:
         if isinstance(value, str):
             return str(answer).strip().casefold() == value.strip().casefold()
-        if np.isnan(wanted := inputs.array(value, "The key's value")).any():
+        wanted = inputs.array(value, "The key's value")
+        if np.isnan(wanted).any():
             raise GCTutorError(f"The key's value is {reprlib.repr(value)}, which no answer can match.")
         return np.allclose(numbers(answer, wanted.shape), wanted, rtol=rtol, atol=atol)
 
-    if not isinstance(mistakes := mistakes or {}, Mapping) or not all(isinstance(key, str) for key in mistakes):
+    mistakes = mistakes or {}
+    if not isinstance(mistakes, Mapping) or not all(isinstance(key, str) for key in mistakes):
         raise GCTutorError('Give the mistakes as {"the reason": the wrong answer}.')
     if matches(right):
         return True

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gctutor.exercises.algebra import same_formula
-from gctutor.exercises.marking import compare, exercise, instance, require
+from gctutor.exercises.marking import OUT_OF_DATE, compare, exercise, instance, require
 from gctutor.experiments.hops import Hops
 from gctutor.landscapes.examples import three_hump_camel
 from gctutor.oracles.base import Oracle
@@ -57,7 +57,7 @@ def through(chance: Any, rate: Any, cost: Any) -> str:
 @exercise("05-measure")
 def measure(answer: Any) -> str:
     wanted = "Hand in the pair (counts, estimate): a list of two results of count_hops, and the cost that they give."
-    require(isinstance(answer, tuple | list) and len(answer) == 2, wanted)
+    require(isinstance(answer, tuple | list) and len(answer) == 2, f"{wanted} {OUT_OF_DATE}")
     counts, estimate = answer
     if counts is ... or estimate is ...:
         raise NotImplementedError

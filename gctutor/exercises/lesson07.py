@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gctutor.exercises.algebra import same_formula
-from gctutor.exercises.marking import compare, exercise, numbers, require
+from gctutor.exercises.marking import OUT_OF_DATE, compare, exercise, numbers, require
 from gctutor.landscapes.examples import chain_of_wells, three_hump_camel
 from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.theory.kramers import log_kramers_time
@@ -50,7 +50,7 @@ def rare_trap(chance: Any, share: Any, threshold: Any) -> str:
 @exercise("07-slope")
 def slope(answer: Any) -> str:
     wanted = "Hand in the pair (log_times, estimate), where log_times maps two values of 1/η to the solver's ln E[τ]."
-    require(isinstance(answer, tuple | list) and len(answer) == 2, wanted)
+    require(isinstance(answer, tuple | list) and len(answer) == 2, f"{wanted} {OUT_OF_DATE}")
     table, estimate = answer
     if table is ... or estimate is ...:
         raise NotImplementedError

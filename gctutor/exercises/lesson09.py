@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gctutor.core.sampling import spread
+from gctutor.exercises.algebra import Step, derivation
 from gctutor.exercises.marking import compare, exercise, instance, require
-from gctutor.exercises.steps import Step, derivation
 from gctutor.landscapes.examples import double_well
 from gctutor.landscapes.landscape import Landscape
 from gctutor.oracles.gaussian import GaussianOracle

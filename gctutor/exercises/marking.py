@@ -14,6 +14,9 @@ T = TypeVar("T")
 
 _CLOSE = 0.05  # an answer this near the right one was probably rounded on the way
 
+# For an answer in the form that an exercise once took.
+OUT_OF_DATE = "If your lesson asks for something else, it is out of date: `gctutor start` puts the new one beside it."
+
 EXERCISES: dict[str, Judge] = {}
 
 
@@ -68,7 +71,9 @@ def _matches(values: Array, right: ArrayLike, rtol: float) -> bool:
 
 def _is_rounded(values: Array, right: ArrayLike, digits: int) -> bool:
     rounded = [float(f"{value:.{digits}g}") for value in np.ravel(right)]
-    return np.allclose(values.ravel(), rounded, rtol=1e-9, atol=1e-12) if len(rounded) in (1, values.size) else False
+    if len(rounded) not in (1, values.size):
+        return False
+    return np.allclose(values.ravel(), rounded, rtol=1e-9, atol=1e-12)
 
 
 def choose(answer: Any, right: str, mistakes: dict[str, str]) -> None:

@@ -34,6 +34,7 @@ def test_copying_never_overwrites(tmp_path):
 def test_start_opens_the_first_lesson(tmp_path, monkeypatch, typed, folder, passed, address):
     opened = []
     monkeypatch.setattr("jupyterlab.labapp.main", opened.append)
+    monkeypatch.setenv("JUPYTER_CONFIG_PATH", "")
     monkeypatch.chdir(tmp_path)
     assert main(["start", *typed.split()]) == 0
     first = tmp_path.resolve() / folder / LESSONS[0].name
@@ -142,4 +143,6 @@ def test_the_wheel_carries_the_lessons_and_the_canvas(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path / "installed", capture_output=True, text=True, check=True
     )
     assert str(tmp_path) in ran.stdout
+    assert (tmp_path / "installed/gctutor/course/releases/0.1.0.json").exists()
+    assert (tmp_path / "installed/gctutor/course/jupyter/labconfig/default_setting_overrides.json").exists()
     assert sorted(p.name for p in (tmp_path / "installed" / "mine").glob("*.ipynb")) == [p.name for p in LESSONS]

@@ -1,6 +1,11 @@
 import csv
 import json
+import os
+import re
+import shutil
 import signal
+import subprocess
+import sysconfig
 import threading
 import time
 from pathlib import Path
@@ -12,10 +17,14 @@ from lessons import ROOT
 from nbformat import v4
 
 import gctutor as gc
-from gctutor.course import marks
+from gctutor.course import execution, marks
 from gctutor.course.cli import main
-from gctutor.course.running import Run
-from gctutor.exercises import homework, records
+from gctutor.course.execution import Run
+from gctutor.exercises import homework, students
+from gctutor.exercises.students import plain_id
+
+CANVAS = 'Student,ID,SIS User ID,SIS Login ID\n"A, Student",4411,900123,s1001'
+MOODLE = "Identifier,Full name,Email address\nParticipant 5501,Student A,a@example.edu"
 
 
 @pytest.fixture(autouse=True)
@@ -35,25 +44,157 @@ def ran(source, count, shown=None):
     return v4.new_code_cell(source, execution_count=count, outputs=outputs)
 
 
-def table(*columns):
-    rows = csv.DictReader(Path("grades.csv").read_text(encoding="utf-8-sig").splitlines())
+def table(*columns, name="grades.csv"):
+    rows = csv.DictReader(Path(name).read_text(encoding="utf-8-sig").splitlines())
     return [[row[column] for column in columns] for row in rows]
 
 
+def feedback(name):
+    return Path("grades-feedback", f"{name}.txt").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def without_kernels(monkeypatch):
+    """Runs that a test gives by the file's name. Any other file holds the one answer that its run reports."""
+    runs = {}
+
+    def run(file, *_):
+        return runs.get(file.name) or Run(entries=[json.loads(file.path.read_bytes())], sources={1: "pass"})
+
+    monkeypatch.setattr(execution, "run", run)
+    return runs
+
+
+def grade_homework(roster, files):
+    """Of one exercise, whose right answer is the student's ID. Each file has the ID that was typed, and an answer."""
+    for name, (typed, answer) in files.items():
+        (path := Path("in", name)).parent.mkdir(exist_ok=True)
+        path.write_text(gc.Student(typed).submit("q", answer)._repr_mimebundle_()[students.SAVED])
+    Path("roster.csv").write_text(roster)
+    Path("key.py").write_text("import gctutor as gc\ngc.exercise('q')(lambda answer, student: answer == student.id)")
+    assert main(["grade", "in", "--key", "key.py", "--roster", "roster.csv"]) == 0
+
+
 def submitted(*answers, name="q"):
-    return [json.loads(gc.Student("s1").submit(name, a)._repr_mimebundle_()[records.SAVED]) for a in answers]
+    return [json.loads(gc.Student("s1").submit(name, a)._repr_mimebundle_()[students.SAVED]) for a in answers]
 
 
-def test_the_worked_assignment():
-    example = ROOT / "examples" / "homework"
-    options = ["--key", str(example / "key.py"), "--roster", str(example / "roster.csv")]
-    assert main(["grade", str(example / "handed-in"), *options]) == 0
-    assert table("student", "points", "out of", "outcome", "hw1-time", "review") == [
-        ["s1001", "10", "10", "ran", "correct", ""],
-        ["s1002", "4", "10", "ran", "not attempted", ""],
-        ["s1003", "0", "10", "handed in nothing", "", ""],
-    ]
-    assert "climb from the start" in Path("grades-feedback/s1002.txt").read_text(encoding="utf-8")
+def test_the_manual_s_example_in_a_fresh_shell():
+    page = (ROOT / "docs" / "grading.md").read_text(encoding="utf-8")
+    commands, printed = re.search(r"```sh\n(cd examples.*?)\n```\n\n(.*?)\n\n", page, re.S).groups()
+    header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines())
+    shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("grades*"))
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("TQDM", "OPENBLAS"))}
+    environment["PATH"] = sysconfig.get_path("scripts") + os.pathsep + environment["PATH"]
+    subprocess.run(commands.replace("\n", " && "), shell=True, env=environment, check=True)
+    os.chdir("examples/homework")
+    assert table(*header) == rows
+    assert table("review") == [[""]] * 3
+    assert "climb from the start" in feedback("s1002")
+
+
+@pytest.mark.parametrize(
+    ("roster", "folder", "typed", "student"),
+    [
+        (CANVAS, "astudent_4411_77", "s1001", "900123"),
+        (CANVAS, "astudent_4411_77", "4411", "900123"),
+        (
+            "OrgDefinedId,Username,Last Name,First Name\n#20250001,#sa1,A,Student",
+            "1-2 - Student A",
+            "20250001",
+            "20250001",
+        ),
+        (
+            "First Name,Last Name,SID,Email,Role\nStudent,A,77001,a@example.edu,Student",
+            "submission_310001",
+            "77001",
+            "77001",
+        ),
+        (MOODLE, "Student A_5501_assignsubmission_file", "a@example.edu", "Participant 5501"),
+        ("Email,Name,Kennziffer\na@example.edu,A,k4711\nb@example.edu,B,k4712", "work", "K4711", "a@example.edu"),
+    ],
+)
+def test_any_of_the_owner_s_ids_may_be_typed(without_kernels, roster, folder, typed, student):
+    grade_homework(roster, {f"{folder}/homework (1).ipynb": (typed, plain_id(typed))})
+    assert table("student", "points", "q", "review")[0] == [student, "1", "correct", ""]
+
+
+@pytest.mark.parametrize("answer", ["123456", "wrong"])
+@pytest.mark.parametrize(
+    ("roster", "name", "why"),
+    [
+        (MOODLE, "Student A_5501_assignsubmission_file/hw.ipynb", "gives the ID 123456"),
+        ("id,name\ns1001,A\n123456,B", "s1001.ipynb", "gives the ID 123456"),
+        (MOODLE, "hw.ipynb", "whose work this is"),
+        ("id,name\n1001,Ann Lee\n1002,Ann Lee", "Ann Lee.ipynb", "whose work this is"),
+    ],
+)
+def test_a_doubt_about_the_id_is_never_a_wrong_answer(without_kernels, roster, name, why, answer):
+    grade_homework(roster, {name: ("123456", answer)})
+    assert [status for [status] in table("q") if status] == ["review"]
+    assert any(why in path.read_text(encoding="utf-8") for path in Path("grades-feedback").iterdir())
+
+
+def test_only_a_file_that_may_be_theirs_puts_the_absent_under_review(without_kernels):
+    Path("in/index.html").write_text("<html>")
+    Path("in/Ann Lee.pdf").write_text("%PDF")
+    Path("in/s5.pdf").write_text("%PDF")
+    grade_homework("id,name\ns1,A\ns2,B\ns3,Ann Lee\ns4,Ann Lee\ns5,C", {"s1.ipynb": ("s1", "s1")})
+    assert [bool(review) for [review] in table("review")] == [False, False, True, True, True, True]
+
+
+def test_a_copy_under_a_friend_s_id_is_noticed(without_kernels):
+    grade_homework("s1\ns2", {"submission_8/hw.ipynb": ("s1", "s1"), "submission_9/hw.ipynb": ("s1", "s1")})
+    assert "may be another student's" in table("review")[0][0]
+
+
+@pytest.mark.parametrize(
+    ("options", "points", "total"), [([], ["2", "1", "0"], "2"), (["--lesson", "2"], ["0", "0", "3"], "3")]
+)
+def test_a_wrong_lesson_raises_nobody_s_total(without_kernels, options, points, total):
+    for student, exercises in {"s1": "01-a 01-b", "s2": "01-a", "s3": "02-a 02-b 02-c"}.items():
+        hand_in(f"{student}.ipynb")
+        entries = [{"exercise": name, "status": "correct"} for name in exercises.split()]
+        without_kernels[f"{student}.ipynb"] = Run(entries=entries, sources={1: "pass"})
+    Path("roster.csv").write_text("s1\ns2\ns3")
+    assert main(["grade", "in", "--roster", "roster.csv", *options]) == 0
+    assert table("points", "out of") == [[earned, total] for earned in points]
+    assert [bool(review) for [review] in table("review")] == [earned == "0" for earned in points]
+
+
+def test_a_table_that_is_open_in_excel_loses_nothing(without_kernels, monkeypatch, capsys):
+    def locked(path, target, replace=Path.replace):
+        if target.name == "grades.csv" and target.exists():
+            raise PermissionError(13, "Access is denied")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", locked)
+    grade_homework("s1\ns2", {"s1.ipynb": ("s1", "s1"), "s2.ipynb": ("s2", "s2")})
+    assert table("points", name="grades-2.csv") == [["1"], ["1"]]
+    assert "q: correct" in feedback("s2")
+    assert "Wrote grades-2.csv" in capsys.readouterr().out
+
+
+def test_a_crash_is_told_from_a_blank():
+    cases = {
+        ("a = 1 / 0\nme.submit('crash', a)",): "not yet",
+        ("b = ...\nb = [][..., 0]\nme.submit('kept-blank-line', b)",): "not yet",
+        ("c = ...", "c = int('x')", "me.submit('crash-above', c)"): "not yet",
+        ("d = (1 +\nme.submit('syntax', d)",): "not yet",
+        ("e = 1 / 0\ngc.check('00-factor', e)",): "not yet",
+        ("f = ...\nme.submit('blank', f)",): "not attempted",
+        ("g = ...\nh = 2 * g\nme.submit('blank-step', h)",): "not attempted",
+        ("def i(x):\n    return ...\n1 / 0\ngc.check('00-noise', i)",): "not attempted",
+        ("import os; os._exit(1)", "me.submit('unreached', 1)"): "review",
+        ("j = ...\nme.submit('unreached-blank', j)",): "not attempted",
+    }
+    names = [re.search(r"\('([\w-]+)', ", sources[-1])[1] for sources in cases]
+    hand_in("a.ipynb", "import gctutor as gc; me = gc.Student('s1')", *(cell for sources in cases for cell in sources))
+    judges = [f"gc.exercise({name!r})(bool)" for name in names if not name.startswith("00")]
+    Path("key.py").write_text("\n".join(["import gctutor as gc", "def bool(answer): return True", *judges]))
+    assert main(["grade", "in", "--key", "key.py"]) == 0
+    assert table(*names) == [list(cases.values())]
+    assert "crash: not yet. Cell 2 failed before the answer was recorded. ZeroDivisionError" in feedback("a.ipynb")
 
 
 def test_what_showed_correct_is_correct_or_flagged():
@@ -109,7 +250,7 @@ def test_ctrl_c_keeps_the_finished_rows_and_gives_no_zero(tmp_path):
 def test_one_answer_is_judged_and_the_notebook_s_own_verdict_is_not(rerun, shown, status):
     gc.exercise("q")(lambda answer: 6 / answer == 2)
     run = Run(entries=[*submitted(*rerun), {"exercise": "q", "status": "correct"}], shown_answers=submitted(*shown))
-    assert marks.marks(run, homework.DEFINED, "s1")["q"].status == status
+    assert marks.homework_marks(run, homework.DEFINED, lambda typed: "")["q"].status == status
 
 
 @pytest.mark.parametrize("key", ["x = (", "1/0", "pass", "import gctutor as gc\ngc.exercise('01-route')"])
@@ -135,7 +276,7 @@ def test_a_check_is_true_only_when_correct():
 def test_answers_cross_as_plain_data():
     wells = gc.landscapes.double_well().with_well([1.0], depth=0.1, radius=0.3)
     [entry] = submitted([np.eye(2), np.float32(0.5), sympy.Rational(1, 4), {"landscape": "p3"}, {2, 1}, wells])
-    assert records.decode(entry["answers"]) == [[[[1, 0], [0, 1]], 0.5, 0.25, {"landscape": "p3"}, [1, 2], wells]]
+    assert students.decode(entry["answers"]) == [[[[1, 0], [0, 1]], 0.5, 0.25, {"landscape": "p3"}, [1, 2], wells]]
 
 
 def test_each_student_has_a_camel_of_their_own():

@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from lessons import LESSONS, ROOT, cells
 
-from gctutor.course import handouts, lessons
+from gctutor.course import files, lessons
 from gctutor.course.cli import main
 
 
@@ -23,7 +23,7 @@ def masters(tmp_path, monkeypatch):
 
 
 def test_the_masters_show_no_sign_of_work():
-    assert handouts.changes_to_masters() == []
+    assert lessons.changes_to_masters() == []
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_work_in_a_master_is_neither_handed_out_in_silence_nor_lost(masters, cap
     if where == "new":
         notebook.cells.append(nbformat.v4.new_code_cell(typed))
     else:
-        next(cell for cell in notebook.cells if lessons.tagged(cell, "exercise")).source = typed
+        next(cell for cell in notebook.cells if files.tagged(cell, "exercise")).source = typed
     nbformat.write(notebook, master)
     assert main(["copy", "class", "--no-solutions"]) == status
     assert lessons.FIRST in capsys.readouterr().err

@@ -4,9 +4,7 @@ import zipfile
 import nbformat
 import pytest
 
-from gctutor import GCTutorError
-from gctutor.course import deliveries, roster
-from gctutor.course.roster import Member
+from gctutor.course import submissions
 
 NOTEBOOK = nbformat.writes(nbformat.v4.new_notebook()).encode()
 
@@ -24,7 +22,7 @@ def unpacked(tmp_path, members, as_zip=True):
         (tmp_path / "class").write_bytes(zipped(members))
     else:
         zipfile.ZipFile(io.BytesIO(zipped(members))).extractall(tmp_path / "class")
-    return {file.name: file for file in deliveries.unpack(tmp_path / "class", scratch)}
+    return {file.name: file for file in submissions.unpack(tmp_path / "class", scratch)}
 
 
 @pytest.mark.parametrize("as_zip", [True, False])
@@ -41,8 +39,8 @@ def test_every_file_is_graded_or_named(tmp_path, as_zip):
 
 
 def test_unpacking_keeps_to_its_limits_and_its_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(deliveries, "MOST_BYTES", 10_000)
-    monkeypatch.setattr(deliveries, "_STUDENT_ZIP", (15_000, 100))
+    monkeypatch.setattr(submissions, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(submissions, "_STUDENT_ZIP", (15_000, 100))
     deep, half = NOTEBOOK, zipped({"a.txt": "0" * 9000})
     for _ in range(5):
         deep = zipped({"z.zip": deep})
@@ -57,41 +55,9 @@ def test_unpacking_keeps_to_its_limits_and_its_folder(tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["class", "scratch"]
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("id,name\n007,Zoë B\n", "utf-8-sig"),
-        ("First name;Last name;ID number\r\nZoë;B;007\r\n;;\r\n", "cp1252"),
-        ("Name\tStudent_ID\nZoë B\t 007\n", "utf-16"),
-        ("Student,SIS User ID\n  Points Possible,\nZoë B,007\n", "utf-8"),
-    ],
-)
-def test_rosters_as_they_are_saved(tmp_path, text, encoding):
-    (tmp_path / "r.csv").write_bytes(text.encode(encoding))
-    assert roster.read(tmp_path / "r.csv") == [Member("007", "Zoë B")]
-
-
-@pytest.mark.parametrize("text", ["", "a,b\n1,2", "id\n7\n007", "id,name\n,A", "name\nA"])
-def test_a_roster_that_would_lose_someone_is_refused(tmp_path, text):
-    (tmp_path / "r.csv").write_text(text)
-    with pytest.raises(GCTutorError):
-        roster.read(tmp_path / "r.csv")
-
-
-@pytest.mark.parametrize(
-    ("name", "typed", "expected"),
-    [
-        ("hw_S12.ipynb", "", ["s12"]),
-        ("s123/01_three_hump_camel.ipynb", "", ["s123"]),
-        ("betaalpha_555_777_hw.ipynb", "", ["s12"]),
-        ("Alpha Beta Gamma_99_assignsubmission_file/hw.ipynb", "", ["s123"]),
-        ("zoe_delta.zip/hw.ipynb", "", ["1", "2"]),
-        ("zoe_delta_002.ipynb", "", ["2"]),
-        ("s12.ipynb", "s123", ["s12"]),
-        ("untitled.ipynb", "s123", ["s123"]),
-        ("s1234.ipynb", "", []),
-    ],
-)
-def test_whose_file_it_is(name, typed, expected):
-    names = {"s12": "Alpha Beta", "s123": "Alpha Beta Gamma", "1": "Zoë Delta", "2": "Delta, Zoë"}
-    assert [m.id for m in roster.owners(name, [Member(*pair) for pair in names.items()], typed)] == expected
+@pytest.mark.parametrize("top", ["", "export/"])
+def test_a_platform_s_own_files_are_nobody_s_work(tmp_path, top):
+    bookkeeping = ["index.html", "submission_metadata.yml", "grades.csv", "grades-feedback/s3.txt"]
+    work = ["s1/a.ipynb", "s2/a.ipynb", "s3/index.html", "s4.pdf", "homework.html"]
+    files = unpacked(tmp_path, {top + name: NOTEBOOK if "ipynb" in name else "text" for name in bookkeeping + work})
+    assert {name.removeprefix(top) for name, file in files.items() if file.needs_row} == set(work)
