@@ -4,7 +4,7 @@ import io
 
 import nbformat
 import pytest
-from jupyter_driver import menu, pixel, save, settle
+from jupyter_driver import SESSION, command, menu, pixel, save, settle, wait_for_kernel
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from PIL import Image
 from playwright.sync_api import expect
@@ -168,6 +168,72 @@ def test_widgets_are_live_and_give_the_keys_back(page):
     assert slide(press(page, "Tab", "ArrowDown")) == 3
     expect(note).not_to_have_text(before, use_inner_text=True)
     assert slide(press(page, "PageDown")) == 4
+
+
+@pytest.mark.parametrize("clicked", [".gc-source", ".gc-movable", ".noUi-handle", "nav [data-action=fullScreen]"])
+def test_every_key_works_after_a_click(page, clicked):
+    def after_a_click(key):
+        if slide(look(page)) > 3:
+            press(page, "Home")
+        go_to(page, 3)
+        page.locator(f".gc-slides {clicked}").first.click()
+        return slide(press(page, key))
+
+    assert [after_a_click(key) for key in ("n", "p", "Enter", "Backspace", "N")] == [4, 2, 4, 2, 4]
+    after_a_click("b")
+    expect(page.locator(".gc-slides.gc-blank")).to_be_visible()
+    press(page, "b")
+
+
+def test_a_field_keeps_what_is_typed_in_it(page):
+    panel = go_to(page, 5)
+    panel.get_by_role("button", name="File").click()
+    field = panel.get_by_label("file", exact=True)
+    field.click()
+    assert slide(press(page, "Control+a", "n", "p", "x", "Enter", "Backspace", "b", "Enter")) == 5
+    expect(field).to_have_value("npb")
+    panel.get_by_role("button", name="File").click()
+    expect(field).to_be_hidden()
+
+
+def test_a_pop_up_waits_until_the_slides_are_left(page):
+    command(page, "apputils:notify", message="Some news", options={"autoClose": False})
+    toast = page.locator(".Toastify__toast", has_text="Some news")
+    expect(toast).to_be_attached()
+    expect(toast).to_be_hidden()
+    leave(page)
+    toast.get_by_title("Hide notification").click()
+    expect(toast).to_have_count(0)
+    start(page)
+
+
+def test_a_link_presents_its_lesson_and_the_buttons_act_on_that_one(lab):
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    for name, other in [("first", "second"), ("second", "first")]:
+        links = new_markdown_cell(f"# The {name}\n\n[Onward]({other}.ipynb), [Words](words.md)")
+        cells = [links, new_code_cell(f"print('{name}'.upper())")]
+        nbformat.write(new_notebook(cells=cells, metadata=kernel), lab.folder / f"{name}.ipynb")
+    (lab.folder / "words.md").write_text("# Some words")
+    with lab.open("first.ipynb", run=False) as page:
+        slides = page.locator(".gc-slides")
+        start(page)
+        page.keyboard.press("f")
+        for name in ("second", "first"):  # one that has to be opened, and one that is open already
+            slides.get_by_text("Onward").click()
+            expect(slides).to_contain_text(f"The {name}")
+            wait_for_kernel(page)
+            slides.get_by_role("button", name="Restart").click()
+            expect(page.locator(".jp-Dialog")).to_contain_text(f"{name}.ipynb")
+            page.locator(".jp-Dialog-button", has_text="Restart").click()
+            expect(slides).to_contain_text(name.upper())
+        assert page.evaluate("Boolean(document.fullscreenElement)")
+        slides.get_by_text("Words").click()
+        expect(slides).to_have_count(0)
+        expect(page.get_by_role("heading", name="Some words")).to_be_visible()
+        for name in ("second", "first"):  # so that the kernels end with the test
+            command(page, "docmanager:open", path=f"{name}.ipynb")
+            page.evaluate(f"{SESSION}.shutdown()")
+        assert page.errors == []
 
 
 def test_the_slides_can_run_the_notebook(lecture):

@@ -14,11 +14,24 @@ export const plugin = (lab) => ({
   optional: [lab.ICommandPalette],
   activate(app, notebooks, palette) {
     let show = null;
-    const present = async (panel, cell) => {
+    const present = async (panel, cell = () => 0) => {
       await panel.context.ready;
-      show?.close();
-      show = new Show(lab, app, panel, cell(panel));
+      show?.remove();
+      // JupyterLab's commands, such as Restart, act on the notebook that last had the focus.
+      app.shell.activateById(panel.id);
+      panel.content.node.focus({ preventScroll: true });
+      show = new Show(lab, app, panel, cell(panel), follow);
     };
+    /** A link to a notebook presents it. Any other file is shown by JupyterLab, so the slides get out of its way. */
+    const follow = async (path, id) => {
+      if (!path.endsWith(".ipynb")) show.close();
+      await app.commands.execute("rendermime:handle-local-link", { path, id });
+      const panel = notebooks.find(({ context }) => context.path === path);
+      if (panel && show.isOpen) await present(panel);
+    };
+    notebooks.currentChanged.connect((_, panel) => {  // however it came to be opened, it must not be left unseen
+      if (panel && show?.isOpen && panel !== show.panel && !show.panel.isDisposed) present(panel);
+    });
     for (const [command, { label, caption, keys, cell }] of Object.entries(COMMANDS)) {
       const execute = () => present(notebooks.currentWidget, cell);
       app.commands.addCommand(command, { label, caption, execute, isEnabled: () => Boolean(notebooks.currentWidget) });

@@ -22,8 +22,9 @@ export class Show {
   #waiting = 0;
   #observer = new ResizeObserver(() => this.#keepFitted());
 
-  constructor(lab, app, panel, cellIndex) {
-    Object.assign(this, { lab, app, panel, slides: slidesOf(panel.model) });
+  /** `follow(path, id)` is called for a click on a link to another file. */
+  constructor(lab, app, panel, cellIndex, follow) {
+    Object.assign(this, { lab, app, panel, follow, slides: slidesOf(panel.model) });
     this.stage = Object.assign(document.createElement("div"), { className: "gc-slides jp-ThemedContainer", tabIndex: -1, innerHTML: STAGE });
     [this.frame, this.sheet] = [".gc-frame", ".gc-sheet"].map((part) => this.stage.querySelector(part));
     document.body.append(this.stage);
@@ -34,14 +35,23 @@ export class Show {
     this.#queue(() => this.#open(Math.max(0, this.slides.findLastIndex(([first]) => earlier.has(first)))));
   }
 
+  get isOpen() {
+    return !this.#closing.signal.aborted;
+  }
+
   close() {
-    if (this.#closing.signal.aborted) return;
+    if (this.isOpen && document.fullscreenElement) document.exitFullscreen();
+    this.remove();
+  }
+
+  /** Stays in full screen, for the presentation that takes this one's place. */
+  remove() {
+    if (!this.isOpen) return;
     this.#closing.abort();
     this.#observer.disconnect();
     this.drawing?.erase();
     this.stage.remove();
     this.app.shell.node.inert = false;
-    if (document.fullscreenElement) document.exitFullscreen();
   }
 
   #listen() {
@@ -62,7 +72,7 @@ export class Show {
     for (const part of [this.frame, this.sheet]) this.#observer.observe(part);
     for (const name of ["pointerdown", "focusin"]) this.sheet.addEventListener(name, (event) => this.#touch(event), true);
     for (const name of ["pointerup", "pointercancel"]) window.addEventListener(name, () => this.#letGo(), { capture: true, signal });
-    this.sheet.addEventListener("click", ({ target }) => target.closest("a[href]:not([target=_blank])") && actions.leave(), true);
+    this.sheet.addEventListener("click", ({ target }) => target.closest("a[href^='#']") && actions.leave(), true);
     this.panel.disposed.connect(() => this.close());
     const clock = setInterval(() => this.#showProgress(), 500);
     signal.addEventListener("abort", () => clearInterval(clock));
@@ -78,7 +88,7 @@ export class Show {
   #queue(move) {
     this.stage.ariaBusy = ++this.#waiting > 0;
     this.#moves = this.#moves
-      .then(() => this.#closing.signal.aborted || move())
+      .then(() => this.isOpen && move())
       .catch(reportError)
       .then(() => (this.stage.ariaBusy = --this.#waiting > 0));
   }
@@ -88,7 +98,7 @@ export class Show {
     this.drawing?.erase();
     this.sheet.style.opacity = 0;
     Object.assign(this, { index, key, most: SCALES[0], fitted: "", isTouched: false, isGripped: false });
-    this.drawing = draw(this.lab, this.panel.content.rendermime, this.slides[index], this.sheet);
+    this.drawing = draw(this.lab, this.panel.content.rendermime, this.slides[index], this.sheet, this.follow);
     await this.drawing.ready;
     this.#refit();
     this.sheet.style.opacity = 1;
@@ -117,7 +127,7 @@ export class Show {
   }
 
   #refit() {
-    if (this.isGripped || this.#closing.signal.aborted) return;
+    if (this.isGripped || !this.isOpen) return;
     this.layout = fit(this.sheet, this.frame, this.most);
     this.fitted = this.#sizes();
     if (this.isTouched) this.most = this.layout.size;
@@ -151,7 +161,7 @@ export class Show {
     const notebook = this.panel.content;
     const index = notebook.widgets.findIndex((cell) => cell.model === this.slides[this.index][0] && !cell.isHidden);
     this.close();
-    if (this.app.shell.currentWidget !== this.panel) return;
+    this.app.shell.activateById(this.panel.id);
     notebook.mode = "command";
     if (index >= 0) {
       notebook.activeCellIndex = index;

@@ -18,10 +18,14 @@ export function slidesOf(notebook) {
 }
 
 /** Fills `sheet` with a section for each cell. `ready` waits for formulas and pictures, but not for widgets. */
-export function draw(lab, notebookRendermime, cells, sheet) {
+export function draw(lab, notebookRendermime, cells, sheet, follow) {
   const [views, typesetting] = [[], []];
   const latexTypesetter = { typeset: (node) => typesetting.push(notebookRendermime.latexTypesetter?.typeset(node)) };
-  const rendermime = notebookRendermime.clone({ latexTypesetter });
+  const handleLink = (anchor, path, id) => anchor.addEventListener("click", (event) => {
+    event.preventDefault();
+    follow(path, id);
+  });
+  const rendermime = notebookRendermime.clone({ latexTypesetter, linkHandler: { handleLink } });
 
   const attach = (view, section, kind) => {
     view.addClass(kind);
