@@ -13,8 +13,8 @@ from scipy import ndimage
 import gctutor as gc
 from gctutor.experiments import hitting
 from gctutor.functions import expressions
+from gctutor.widgets import keeper
 from gctutor.widgets.canvas import Gesture
-from gctutor.widgets.keeper import Slot
 from gctutor.widgets.lab.controls import EXAMPLES
 from gctutor.widgets.lab.experiment import Experiment
 from gctutor.widgets.lab.views import VIEWS
@@ -23,6 +23,7 @@ P5 = {"x": CAMEL_X[4], "y": -0.4 * CAMEL_X[4]}
 EXPONENT = 2 * (CAMEL_F[1] - CAMEL_F[4]) / 50**2
 ARGUMENTS = {"start": "p3", "eta": 0.002, "sigma": 50, "delta": 0.1}
 EXPERIMENT_1 = Path(__file__).with_name("experiment1.json")
+RECORD_1 = Path(__file__).with_name("record1.json")  # a notebook, under a name that nbval leaves alone
 LANDSCAPE_1 = Path(__file__).parents[1] / "landscapes" / "version1.json"
 
 
@@ -356,7 +357,8 @@ def rerun(monkeypatch):
     """Makes a lab in a cell that holds a record, as JSON would hand it back."""
 
     def make(record, *arguments, **options):
-        monkeypatch.setattr(Slot, "claim", lambda: Slot("cell", "0", json.loads(json.dumps(record))))
+        records = {"0": json.loads(json.dumps(record))}
+        monkeypatch.setattr(keeper, "current_run", lambda: keeper.CellRun(records=records))
         return gc.LandscapeLab(*arguments, **options)
 
     return make
@@ -378,8 +380,59 @@ def test_a_lab_goes_on_from_its_record_unless_its_arguments_change(rerun, kind):
     assert lab._keeper.record["content"] is None
 
 
+def test_version_1_records_open_whole(monkeypatch):
+    names = {}
+    for cell in json.loads(RECORD_1.read_bytes())["cells"]:
+        found = keeper.CellRun(records=cell["metadata"]["gctutor_labs"])
+        monkeypatch.setattr(keeper, "current_run", Mock(return_value=found))
+        exec("".join(cell["source"]), names)
+    lab, own = names["lab"], names["own"]
+    assert "as you left it" in note(lab) and "as you left it" in note(own)
+    typed = gc.Landscape("(x^2 - 1)^2 + a*x + y^2", [(-2, 2), (-1.5, 1.5)], {"a": 0.25})
+    assert lab.landscape == typed.with_well((1, 0), depth=0.25, radius=0.4)
+    assert ", ".join(lab._setup.settings) == "start (0.9, 0.1), η = 0.004, σ = 12, δ = 0.15, noise 0.4σ along y, seed 7"
+    assert own.landscape([0, 1]) == pytest.approx(2 + 0.47)  # the cell's own function, with a hill
+    assert ", ".join(own._setup.settings) == "start (1, 0), η = 0.006, σ = 8, δ = 0.1, noise isotropic, seed 0"
+
+
+@pytest.mark.parametrize("way_back", ["formula", "undo"])
+def test_wells_that_were_set_aside_outlast_a_rerun(lab, rerun, camel, way_back):
+    lab._respond(Gesture("click", x=1, y=1))
+    dug = lab._setup
+    enter(lab, "formula", "(x^2 - 1)^2 + x/4")
+    lab._respond(Gesture("click", x=0.8))
+    again = rerun(lab._keeper.record["content"], camel, **ARGUMENTS)
+    assert again._setup == lab._setup
+    enter(again, "formula", camel.formula) if way_back == "formula" else again._controls.undo.click()
+    assert (again.landscape, again._setup.settings) == (dug.landscape, dug.settings)
+
+    third = rerun(again._keeper.record["content"], camel, **ARGUMENTS)
+    third._controls.reset.click()
+    third._controls.undo.click()
+    enter(third, "formula", "(x^2 - 1)^2 + x/5")
+    assert third.landscape.bumps == lab.landscape.bumps != ()
+
+
+def test_labs_that_shared_a_cell_each_find_their_own_record(monkeypatch):
+    def cell(records, *sigmas):
+        monkeypatch.setattr(keeper, "current_run", Mock(return_value=keeper.CellRun(records=records)))
+        return [gc.LandscapeLab(gc.landscapes.double_well(), sigma=sigma) for sigma in sigmas]
+
+    labs = cell({}, 5, 5, 6)
+    for seed in (1, 2):
+        enter(labs[seed], "seed", str(seed))
+    records = {lab._keeper.slot["name"]: lab._keeper.record["content"] for lab in labs[1:]}
+    assert [lab._setup.seed for lab in cell(records, 5, 5, 6)] == [0, 1, 2]
+    assert [lab._setup.seed for lab in cell(records, 6)] == [2]  # the lower half, after a split
+
+
 @pytest.mark.parametrize(
-    "record", [3, {"version": 1, "landscape": {"formula": "__import__('os')", "box": [[0, 1]]}, "settings": {}}]
+    "record",
+    [
+        3,
+        {"version": 1, "shelved": [3]},
+        {"version": 1, "landscape": {"formula": "__import__('os')", "box": [[0, 1]]}, "settings": {}},
+    ],
 )
 def test_a_damaged_record_is_reported_and_left_aside(rerun, camel, record):
     lab = rerun(record, camel, **ARGUMENTS)

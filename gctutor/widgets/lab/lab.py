@@ -95,7 +95,6 @@ class LandscapeLab(Panel):
         self._history = History(first, arguments, self._keeper)
         self._news = self._history.resume()  # what the last action did that the student should know of
         self._drafts: set[widgets.Text] = set()  # fields whose text was refused
-        self._shelved: dict[int, Setup] = {}  # by dimension, where typing a formula of another one left off
         self._selected: int | None = None
         self._findings: Findings | None = None
         self._build()
@@ -190,14 +189,12 @@ class LandscapeLab(Panel):
         """A formula or box that is refused stays in its field, to be corrected."""
         c, before = self._controls, self._setup
         self._drafts = {c.formula, c.box}
-        self._edit(partial(typed.retyped, before, c.formula.value, c.box.value, self._shelved))
-        self._shelved[before.landscape.dim] = before
+        self._edit(partial(typed.retyped, before, c.formula.value, c.box.value))
         is_same_start = before.start == self._setup.start  # or else the whole problem is new, and not just its goal
         self._accepted([*typed.consequences(before, self._setup), *self._news * is_same_start])
 
     def _restart(self, setup: Setup, news: str = "") -> None:
         self._edit(lambda: setup, afresh=True)
-        self._shelved = {}
         self._accepted([news])
 
     def _open_example(self, name: str) -> None:

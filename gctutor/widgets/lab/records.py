@@ -17,6 +17,7 @@ from gctutor.widgets.lab.typed import is_text
 
 _SETTINGS = ("start", "eta", "sigma", "delta", "noise", "seed")
 _EDITABLE = ("box", "params", "bumps", "title")
+_UNREADABLE = "It is damaged, or from a newer gctutor."
 
 
 def file_content(setup: Setup) -> bytes:
@@ -44,25 +45,37 @@ def fingerprint(landscape: Landscape, start: Place | None, numbers: dict[str, fl
 
 
 def record_of(setup: Setup, first: Setup, arguments: str) -> dict[str, Any]:
+    shelved = [_entries_of(old, first) for old in setup.shelved]
+    return {"version": 1, "arguments": arguments, **_entries_of(setup, first), "shelved": shelved}
+
+
+def from_record(record: Any, first: Setup) -> Setup:
+    if not isinstance(record, dict) or record.get("version") != 1 or not isinstance(record.get("shelved", []), list):
+        raise GCTutorError(_UNREADABLE)
+    shelved = tuple(_from_entries(entries, first) for entries in record.get("shelved", []))
+    return replace(_from_entries(record, first), shelved=shelved)
+
+
+def _entries_of(setup: Setup, first: Setup) -> dict[str, Any]:
     """Code and data that the cell supplies are not copied: the record says that its function is the `given` one."""
     ours, given = definition_of(setup.landscape), definition_of(first.landscape)
     is_given = replace(ours, **{name: getattr(given, name) for name in _EDITABLE}).matches(given)
     is_given &= type(setup.landscape) is type(first.landscape) and bool(given.terms or not is_text(first.landscape))
     landscape = files.outline_of(ours) if is_given else files.entries_of(ours)
-    record = {"version": 1, "arguments": arguments, "given": is_given, "landscape": landscape}
-    return record | {"settings": _settings_of(setup)}
+    return {"given": is_given, "landscape": landscape, "settings": _settings_of(setup)}
 
 
-def from_record(record: Any, first: Setup) -> Setup:
-    parts = [record.get(name) for name in ("landscape", "settings")] if isinstance(record, dict) else [None]
-    if not all(isinstance(part, dict) for part in parts) or record.get("version") != 1:
-        raise GCTutorError("It is damaged, or from a newer gctutor.")
-    arguments = files.arguments_from(record["landscape"], "the record")
-    if record.get("given"):
+def _from_entries(entries: Any, first: Setup) -> Setup:
+    if not isinstance(entries, dict) or not all(
+        isinstance(entries.get(key), dict) for key in ("landscape", "settings")
+    ):
+        raise GCTutorError(_UNREADABLE)
+    arguments = files.arguments_from(entries["landscape"], "the record")
+    if entries.get("given"):
         landscape = edited(first.landscape, **{name: arguments[name] for name in _EDITABLE if name in arguments})
     else:
         landscape = defined(Definition.checked(**arguments))
-    return _setup(landscape, record["settings"])
+    return _setup(landscape, entries["settings"])
 
 
 def _settings_of(setup: Setup) -> files.Entries:

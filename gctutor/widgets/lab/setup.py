@@ -27,6 +27,7 @@ class Setup:
     delta: float
     noise: str = NOISES[0]
     seed: int = 0
+    shelved: tuple["Setup", ...] = ()  # where the work in each other dimension was left off, oldest first
 
     def __post_init__(self) -> None:
         for name in ("eta", "sigma", "delta"):
@@ -57,6 +58,15 @@ class Setup:
         if landscape.dim == self.landscape.dim and suits(kept.oracle, np.array(self.start), self.eta):
             return kept
         return replace(Setup.suggested(landscape, noise=self.noise), seed=self.seed)
+
+    def followed_by(self, new: "Setup") -> "Setup":
+        """`new` with this setup's shelf. This setup joins the shelf if the dimension changes."""
+        candidates = (*self.shelved, replace(self, shelved=()))
+        return replace(new, shelved=tuple(old for old in candidates if old.landscape.dim != new.landscape.dim))
+
+    def last_in(self, dim: int) -> "Setup":
+        """The shelved setup of that dimension if there is one, or else this one."""
+        return next((old for old in self.shelved if old.landscape.dim == dim), self)
 
     def tuned(self) -> "Setup":
         settings = suggest_settings(self.landscape, np.array(self.start), self.noise)

@@ -17,7 +17,7 @@ def is_text(landscape: Landscape) -> bool:
     return type(landscape) is Landscape and not (definition_of(landscape).code or landscape.data)
 
 
-def retyped(setup: Setup, formula: str, box: str, shelved: dict[int, Setup]) -> Setup:
+def retyped(setup: Setup, formula: str, box: str) -> Setup:
     """Unknown names become parameters, at 1. A formula of another dimension goes on from the setup shelved for it."""
     sides = None if box == box_text(setup.landscape.box) else read_box(box)
     if formula == setup.landscape.formula and (sides is None or len(sides) == setup.landscape.dim):
@@ -26,14 +26,15 @@ def retyped(setup: Setup, formula: str, box: str, shelved: dict[int, Setup]) -> 
         raise GCTutorError(f"This landscape has {setup.landscape.dim} dimension(s), so its box needs as many ranges.")
     dim, names = infer_names(formula, setup.landscape.params, setup.landscape.dim)
     dim = len(sides) if sides else dim
-    base = setup if dim == setup.landscape.dim else shelved.get(dim, setup)
+    base = setup.last_in(dim)
     old = base.landscape
     params = {name: setup.landscape.params.get(name, old.params.get(name, 1.0)) for name in names}
     bounds = np.array(sides) if sides else np.vstack([old.box, np.tile([-2.0, 2.0], (dim, 1))])[:dim]
     try:
         if formula == old.formula and dim == old.dim and not sides:
-            return base
-        return base.moved_to(Landscape(formula, bounds, params, bumps=old.bumps if dim == old.dim else ()))
+            return setup.followed_by(base)
+        landscape = Landscape(formula, bounds, params, bumps=old.bumps if dim == old.dim else ())
+        return setup.followed_by(base.moved_to(landscape))
     except GCTutorError as error:
         hint = "" if box_text(bounds) == box else f" The box would be {box_text(bounds)}."
         if new := [name for name in names if name not in old.params]:

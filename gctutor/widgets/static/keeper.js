@@ -1,26 +1,17 @@
-// Ties a panel to the notebook round it. Python joins it after saving.js to make one module.
+// Ties a panel to the notebook round it. Python joins it after saving.js and records.js to make one module.
 
 const FOR_THE_NOTEBOOK = new Set(["Escape", "PageUp", "PageDown"]);
 const views = new Set();  // of this panel, which has its own copy of the module. A slide shows a second one
-
-/** JupyterLab's open document. Other front ends have none, and keep neither stills nor records. */
-const contextOf = (model) => model.widget_manager?.context;
+const STOPPED = "The kernel has stopped, and has forgotten every cell. To go on, choose Run All Cells in the Run menu.";
 
 function initialize({ model }) {
-  const register = () => contextOf(model) && panelsOf(contextOf(model)).set(model.get("panel"), { views, model });
+  if (!contextOf(model)) return;
+  const register = () => panelsOf(contextOf(model)).set(model.get("panel"), { views, model });
   register();
   model.on("change:panel", register);
-}
-
-/** Writes the record to its cell's metadata, which JupyterLab saves, and sends to the kernel when the cell is run. */
-function keepRecord(model) {
-  const { cell: id, key, slot, content } = model.get("record");
-  const cell = [...(contextOf(model)?.model.cells ?? [])].find((cell) => cell.id === id);
-  if (!cell) return;
-  const records = { ...cell.getMetadata(key), [slot]: content };
-  if (!content) delete records[slot];
-  if (Object.keys(records).length) cell.setMetadata(key, records);
-  else if (cell.getMetadata(key)) cell.deleteMetadata(key);
+  model.on("change:record", () => writeRecord(model));
+  if (model.get("slot").key) followMerges(model);
+  else model.on("change:slot", () => followMerges(model));
 }
 
 /** Plain keys stay in the panel: the notebook would take d, d to mean "delete this cell". */
@@ -37,7 +28,7 @@ function catchCommands(event, panel, model) {
     event.stopPropagation();
     if (event.shiftKey || (isField && event.target.dataset.typing)) return;
     event.preventDefault();
-    model.send("undo");
+    if (!panel.hasAttribute("data-locked")) model.send("undo");
   } else if (key === "s" && isField && !panel.dispatchEvent(new KeyboardEvent("keydown", event))) {
     event.preventDefault();  // the notebook has taken it, so the browser should not offer to save the page
   }
@@ -68,19 +59,25 @@ function watch(panel, model) {
 }
 
 function render({ model, el }) {
+  const stopped = Object.assign(document.createElement("p"), { className: "gc-stopped", textContent: STOPPED });
+  const notice = Object.assign(document.createElement("p"), { className: "gc-keeping", role: "status" });
   el.classList.add("gc-keeper");
-  el.append(Object.assign(document.createElement("p"), { textContent: "The kernel has stopped. Run this cell again to go on." }));
+  el.append(stopped, notice);
+  const removal = new AbortController();
   const observer = new ResizeObserver(() => {  // first called once the element is on the page
     const panel = el.closest(".gc-panel");
     if (!panel) return;
     observer.disconnect();
     watch(panel, model);
+    guardEdits(panel, notice, model, removal.signal);
   });
   observer.observe(el);
-  keepRecord(model);
-  model.on("change:record", () => keepRecord(model));
+  writeRecord(model);  // the page may have been reloaded from a file that lacks the latest edits
   views.add(el);
-  return () => views.delete(el) && (views.size || model.send("gone"));
+  return () => {
+    removal.abort();
+    if (views.delete(el) && !views.size) model.send("gone");
+  };
 }
 
 export default { initialize, render };
