@@ -20,7 +20,9 @@ templates_path = ["_templates"]
 exclude_patterns = ["_templates"]
 
 html_theme = "furo"
-html_static_path, html_css_files = ["_static"], ["site.css"]
+html_static_path = ["_static"]
+html_css_files = ["site.css"]
+html_js_files = ["site.js"]
 html_show_copyright = html_copy_source = html_domain_indices = False
 
 nb_execution_mode = "off"

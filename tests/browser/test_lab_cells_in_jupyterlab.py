@@ -172,7 +172,7 @@ def test_an_edit_that_is_still_on_its_way_when_the_cell_is_run_again_is_kept(pag
 def test_a_notebook_that_is_closed_and_opened_again_in_the_same_kernel_goes_on_keeping_edits(page):
     save(page)
     page.evaluate(f"Object.assign({SESSION}.kernelPreference, {{shutdownOnDispose: false}})")
-    page.keyboard.press("Alt+w")
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
     expect(page.locator(".gc-panel")).to_have_count(0)
     command(page, "docmanager:open", path=page.path.name)
     dig(page, 1, "top")
