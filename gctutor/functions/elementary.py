@@ -1,7 +1,7 @@
 """Each operation of a tape as LLVM instructions, on one number or on a vector of them.
 
-The exponential, the logarithm and their relatives are built from +, −, × and ÷, with nothing fused. So they vectorise,
-and give the same bits on every processor and at every width. They are within 3 units in the last place.
+The exponential, the logarithm, the sine and their relatives are built from +, −, × and ÷, with nothing fused. So they
+vectorise, and give the same bits on every processor and at every width. They are within 3 units in the last place.
 
 References
 ----------
@@ -19,7 +19,7 @@ DOUBLE, WORD, INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 
 # These go to the C library, one number at a time. Each has its count of arguments.
 LIBRARY = {
-    **dict.fromkeys(["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh"], 1),
+    **dict.fromkeys(["tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh"], 1),
     **{"erf": 1, "erfc": 1, "log2": 1, "log10": 1, "pow": 2, "fmod": 2, "atan2": 2},
 }
 # The others, with their count of arguments and roughly their count of instructions.
@@ -28,13 +28,16 @@ INLINE = {
     **dict.fromkeys(["neg", "abs", "floor", "rint"], (1, 1)),
     **dict.fromkeys(["exp", "expm1", "log", "log1p", "sigmoid", "tanh"], (1, 45)),
     **{"max": (2, 3), "min": (2, 3), "div": (2, 8), "sqrt": (1, 12), "sign": (1, 4), "select": (3, 2)},
-    **{"exp_sum": (2, 45), "logaddexp": (2, 100)},
+    **{"exp_sum": (2, 45), "logaddexp": (2, 100), "sin": (1, 70), "cos": (1, 70)},
 }
 
 _LN2_HEAD, _LN2_TAIL = 6.93147180369123816490e-01, 1.90821492927058770002e-10  # whole multiples of the head are exact
 _ROUNDER = 1.5 * 2**52  # adding it rounds to a whole number, and leaves that number in the low bits
 _SQRT_HALF_BITS, _FRACTION_BITS, _BIAS = 0x3FE6A09E667F3BCD, 52, 1023
 _UNDERFLOW, _OVERFLOW, _SATURATION = -746.0, 710.0, 40.0  # exponents past which e^x is 0, infinite, or swamps 1
+# π/2 as a sum. The first three parts have 33 bits, so their products with a whole number below 2^20 are exact.
+_RIGHT_ANGLE = 1.57079632673412561417, 6.0771005063039659766e-11, 2.0222662487111664558e-21, 8.47842766036889957e-32
+_MAX_ANGLE = 2.0**20  # a larger one goes to the C library
 
 
 class Arithmetic:
@@ -46,14 +49,15 @@ class Arithmetic:
         self._masks: dict[int, Any] = {}  # of the values that came from comparisons
 
     def __call__(self, op: str, *args: Any) -> Any:
-        if op not in LIBRARY:
-            return getattr(self, op)(*map(self.value, args))
+        return self._library(op, *args) if op in LIBRARY else getattr(self, op)(*map(self.value, args))
+
+    def _library(self, op: str, *args: Any) -> Any:
         if self.width == 1:
             return self._call(op, *args)
         b, result = self.builder, self.value(0.0)
         for lane in map(INDEX, range(self.width)):
             items = [b.extract_element(self.value(arg), lane) for arg in args]
-            result = b.insert_element(result, Arithmetic(b, 1)(op, *items), lane)
+            result = b.insert_element(result, Arithmetic(b, 1)._call(op, *items), lane)
         return result
 
     def value(self, item: Any) -> Any:
@@ -149,9 +153,12 @@ class Arithmetic:
         pairs = [self.add(a, self.mul(b, x)) for a, b in zip(coefficients[::2], coefficients[1::2], strict=False)]
         return self._polynomial(self.mul(x, x), [*pairs, *coefficients[2 * len(pairs) :]])
 
+    def _nearest_whole(self, x: Any) -> Any:
+        return self.sub(self.add(x, _ROUNDER), _ROUNDER)
+
     def _reduced(self, x: Any, tail: Any = None) -> tuple[Any, Any]:
         """A whole k, and the small p for which exp(x + tail) = 2^k (1 + p)."""
-        k = self.sub(self.add(self.mul(x, 1 / math.log(2)), _ROUNDER), _ROUNDER)
+        k = self._nearest_whole(self.mul(x, 1 / math.log(2)))
         rest = self.mul(k, _LN2_TAIL)
         r = self.sub(self.sub(x, self.mul(k, _LN2_HEAD)), rest if tail is None else self.sub(rest, tail))
         series = self._polynomial(r, [1 / math.factorial(n) for n in range(2, 14)])
@@ -165,7 +172,7 @@ class Arithmetic:
         """exp(x + tail) for a tail that is tiny beside x."""
         inside = self._if(x, "<", _UNDERFLOW, 0.0, self._if(x, ">", _OVERFLOW, _OVERFLOW, x))  # underflow is slow
         k, p = self._reduced(inside, None if tail is None else self._if(x, "==", inside, tail, 0.0))
-        half = self.sub(self.add(self.mul(k, 0.5), _ROUNDER), _ROUNDER)  # 2^k itself may be out of range
+        half = self._nearest_whole(self.mul(k, 0.5))  # 2^k itself may be out of range
         result = self.mul(self.mul(self.add(p, 1.0), self._two_to(half)), self._two_to(self.sub(k, half)))
         return self._if(x, "<", _UNDERFLOW, 0.0, result)
 
@@ -179,7 +186,7 @@ class Arithmetic:
     def tanh(self, x: Any) -> Any:
         """By the addition formula, from tanh(k ln 2 / 2) = (2^k − 1)/(2^k + 1) and Lambert's fraction for the rest."""
         size = self._if(self.abs(x), ">", _SATURATION / 2, _SATURATION / 2, self.abs(x))
-        k = self.sub(self.add(self.mul(size, 2 / math.log(2)), _ROUNDER), _ROUNDER)
+        k = self._nearest_whole(self.mul(size, 2 / math.log(2)))
         r = self.sub(size, self.mul(k, math.log(2) / 2))
         square, scale = self.mul(r, r), self._two_to(k)
         odd = self.mul(r, self._polynomial(square, [1.0, 4 / 33, 1 / 495]))
@@ -216,3 +223,36 @@ class Arithmetic:
     def logaddexp(self, a: Any, b: Any) -> Any:
         gap = self._if(a, "==", b, 0.0, self.abs(self.sub(a, b)))
         return self.add(self.max(a, b), self.log1p(self.exp(self.neg(gap))))
+
+    def sin(self, x: Any) -> Any:
+        return self._unless_huge("sin", x, self._sine(x, right_angles=0))
+
+    def cos(self, x: Any) -> Any:
+        return self._unless_huge("cos", x, self._sine(x, right_angles=1))
+
+    def _sine(self, x: Any, right_angles: int) -> Any:
+        """Of x plus some right angles. Written as kπ/2 + r, that angle has the sine ±sin r or ±cos r."""
+        b = self.builder
+        k = self._nearest_whole(self.mul(x, 2 / math.pi))
+        r = x
+        for part in _RIGHT_ANGLE:
+            r = self.sub(r, self.mul(k, part))
+        square = self.mul(r, r)
+        taylor = [(-1) ** (n // 2) / math.factorial(n) for n in range(18)]
+        sine = self.add(r, self.mul(self.mul(r, square), self._polynomial(square, taylor[3::2])))
+        cosine = self.add(1.0, self.mul(square, self._polynomial(square, taylor[2::2])))
+        quadrant = b.bitcast(self.add(k, _ROUNDER + right_angles), self.whole)
+        is_odd, is_negative = (b.icmp_signed("!=", b.and_(quadrant, self.value(bit)), self.value(0)) for bit in (1, 2))
+        size = b.select(is_odd, cosine, sine)
+        return b.select(is_negative, self.neg(size), size)
+
+    def _unless_huge(self, op: str, x: Any, usual: Any) -> Any:
+        b, before = self.builder, self.builder.block
+        is_huge = b.fcmp_ordered(">", self.abs(x), self.value(_MAX_ANGLE))
+        flags = ir.IntType(self.width)
+        with b.if_then(b.icmp_unsigned("!=", b.bitcast(is_huge, flags), flags(0)), likely=False):
+            mended, within = b.select(is_huge, self._library(op, x), usual), b.block
+        result = b.phi(self.real)
+        result.add_incoming(usual, before)
+        result.add_incoming(mended, within)
+        return result

@@ -117,11 +117,12 @@ def test_arithmetic_has_numpys_bits_in_every_lane():
 
 @pytest.mark.parametrize(
     "function",
-    [np.exp, np.expm1, np.log, np.log1p, np.tanh, scipy.special.expit, lambda x: np.logaddexp(0, x)],
+    [np.exp, np.expm1, np.log, np.log1p, np.tanh, np.sin, np.cos, scipy.special.expit, lambda x: np.logaddexp(0, x)],
 )
 def test_elementary_functions_are_accurate_everywhere(function):
     rng = np.random.default_rng(3)
     sizes = np.concatenate([10 ** rng.uniform(-320, 308, 3000), rng.uniform(0, 3, 9000), rng.uniform(0, 760, 3000)])
+    sizes = np.concatenate([sizes, np.pi / 2 * np.arange(3000), np.pi / 2 * rng.integers(800_000, size=3000)])
     x = np.concatenate([sizes, -sizes, [0, 1, -1, np.inf, -np.inf, np.nan]])
     program = trace(function, [()])
     with np.errstate(all="ignore"):
