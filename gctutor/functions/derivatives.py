@@ -44,7 +44,12 @@ def _bell(t: Tape, a: int) -> int:
 def _through_base(t: Tape, d: int, v: int, a: int, b: int) -> int:
     if n := t.whole_exponent("pow", (a, b)):
         return t("mul", t("mul", d, b), t.power(a, t.number(n - 1)))
-    return t("div", t("mul", t("mul", d, b), v), a)
+    if not (t.known(b) or 0.0).is_integer():  # a root, whose base is `lifted`
+        return t("div", t("mul", t("mul", d, b), v), a)
+    # b·a^(b − 1) for a small base, which may be zero, and b·a^b/a for a large one.
+    is_small = t("lt", t("abs", a), ONE)
+    product = t("mul", t("mul", d, b), t("pow", a, t("sub", b, is_small)))
+    return t("select", b, t("div", product, t("select", is_small, ONE, a)), ZERO)
 
 
 def _times(slope: Callable[..., int]) -> Callable[..., int]:
@@ -178,8 +183,12 @@ def lifted(t: Tape, op: str, *args: int) -> int:
 
     The slope at the tip of a cone is then zero, and an even function of a distance has its true derivatives.
     """
-    if op == "sqrt" or (op == "pow" and not t.whole_exponent(op, args)):
-        return t(op, t("add", args[0], t.number(_LIFT)), *args[1:])
+    if op == "sqrt":
+        return t("sqrt", t("add", args[0], t.number(_LIFT)))
+    if op == "pow":
+        base, exponent = args
+        is_whole = t("eq", t("floor", exponent), exponent)
+        return t("pow", t("add", base, t("select", is_whole, ZERO, t.number(_LIFT))), exponent)
     if op == "mul" and args[0] == args[1] and t.steps[args[0]].op == "sqrt":
         return t.steps[args[0]].args[0]
     return t(op, *args)

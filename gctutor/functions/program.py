@@ -152,21 +152,22 @@ class TapeProgram(Program):
         return self._tiles(points, constants, rows)
 
     def _tiles(self, points: Array, constants: Array, rows: Array) -> Iterator[tuple[slice, slice, Array]]:
-        """Some points, some rows, and an array of shape (outputs, those points, those rows)."""
+        """Some points, some rows, and an array of shape (outputs, those points, those rows), valid until the next."""
         dim, constants = points.shape[-1], self._checked(constants)
         flat = points.reshape(math.prod(points.shape[:-1]), dim)
-        for some_points in _pieces(len(flat), self._lanes // max(len(rows), 1)):
-            for some_rows in _pieces(len(rows), self._lanes):
-                shape = some_points.stop - some_points.start, some_rows.stop - some_rows.start
-                lanes = shape[0] * shape[1]
-                block = np.empty((self.inputs + self.outputs, math.ceil(lanes / WIDTH) * WIDTH))
-                inputs, outputs = block[: self.inputs], block[self.inputs :]
-                tile = inputs[:, :lanes].reshape(self.inputs, *shape)
-                tile[:dim] = flat[some_points].T[:, :, None]
-                tile[dim:] = rows[some_rows].T[:, None]
-                inputs[:, lanes:] = 1.0  # stray bits in the last vector could be subnormal, and so slow
-                self._bytecode.run_on_rows(inputs, constants, outputs, lanes)
-                yield some_points, some_rows, outputs[:, :lanes].reshape(self.outputs, *shape)
+        for some_rows in _pieces(len(rows), self._lanes):
+            # One block serves all the points in turn, so the rows are written to it only once.
+            width = some_rows.stop - some_rows.start
+            height = min(self._lanes // width, len(flat))
+            block = np.empty((self.inputs + self.outputs, math.ceil(height * width / WIDTH) * WIDTH))
+            block[:, height * width :] = 1.0  # stray bits in the last vector could be subnormal, and so slow
+            tile = block[:, : height * width].reshape(len(block), height, width)
+            tile[dim : self.inputs] = rows[some_rows].T[:, None]
+            for some_points in _pieces(len(flat), height):
+                count = some_points.stop - some_points.start
+                tile[:dim, :count] = flat[some_points].T[:, :, None]
+                self._bytecode.run_on_rows(block[: self.inputs], constants, block[self.inputs :], count * width)
+                yield some_points, some_rows, tile[self.inputs :, :count]
 
     def _checked(self, constants: Array) -> Array:
         if len(constants) < self._constants:

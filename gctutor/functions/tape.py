@@ -21,6 +21,7 @@ _PAIRWISE_BLOCK, _PARTIAL_SUMS = 128, 8  # as in NumPy's summation
 _FOLDS: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs", "lt", "le", "eq")},
     "div": lambda a, b: a / b if b else a * math.inf,
+    "floor": lambda a: math.floor(a) if math.isfinite(a) else a,
     "max": lambda a, b: a if a > b or a != a else b,
     "min": lambda a, b: a if a < b or a != a else b,
 }

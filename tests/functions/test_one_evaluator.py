@@ -95,6 +95,22 @@ def test_smooth_functions_built_from_rough_parts_have_a_census(text, minimum):
         assert make().global_minima[0].point == pytest.approx([minimum, 0], abs=1e-9)
 
 
+@pytest.mark.parametrize(("a", "curvature"), [(2, 2), (3, 0), (4, 0), (1, 0), (0, 0)])
+def test_a_whole_exponent_may_be_a_parameter(a, curvature):
+    for source in ("x^a + x^6", lambda x, a: x[0] ** a + x[0] ** 6):
+        f = gc.Landscape(source, LINE, {"a": a})
+        assert (f.gradient(0.0).item(), f.hessian(0.0).item()) == (a == 1, curvature)
+        assert f.hessian(-1.5).item() == pytest.approx(a * (a - 1) * (-1.5) ** (a - 2) + 30 * 1.5**4)
+        lowest = {3: -(0.5 ** (1 / 3)), 1: -((1 / 6) ** 0.2)}.get(a, 0)
+        assert f.global_minima[0].point == pytest.approx([lowest], abs=1e-3)
+
+
+def test_a_fractional_exponent_may_be_a_parameter():
+    assert gc.Landscape("(x^2 + y^2)^a", PLANE, {"a": 0.5}).gradient([0, 0]).tolist() == [0, 0]
+    hinge = gc.Landscape("(1 + exp(200x))^a", LINE, {"a": 0.005})
+    assert hinge.hessian(1.9).item() == pytest.approx(np.exp(1.9))
+
+
 def test_one_pole_among_many_divisions_is_found():
     terms = [f"1/(x{i} + 3)" for i in range(1, 101)]
     terms[57] = "1/((x58 - 1)^2 + (x3 + 1)^2)"
