@@ -10,8 +10,8 @@ import sympy
 
 from gctutor.core.errors import FormulaError
 
-MAX_EXPONENT = 100
-MAX_NUMBER = 1e100
+# Far beyond any formula for teaching, and small enough that exact arithmetic is instant and a product is finite.
+MAX_EXPONENT, MAX_NUMBER = 100, 1e100
 _MAX_EXACT_BITS = 1000  # in the denominator of a fraction; a longer one becomes a float
 _OUT_OF_RANGE = f"This number is out of range; the limit is {MAX_NUMBER:g}."
 _TOO_HIGH = f"This exponent is too large; the limit is {MAX_EXPONENT}."

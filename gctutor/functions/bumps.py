@@ -12,7 +12,7 @@ from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
 from gctutor.functions.rounding import EPSILON
 
-MAX_BUMPS = 50
+MAX_BUMPS = 50  # each adds about 4 ns to every step of SGD
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ INLINE = {
 
 _LN2_HEAD, _LN2_TAIL = 6.93147180369123816490e-01, 1.90821492927058770002e-10  # whole multiples of the head are exact
 _ROUNDER = 1.5 * 2**52  # adding it rounds to a whole number, and leaves that number in the low bits
-_SQRT_HALF_BITS, _FRACTION_BITS, _BIAS = 0x3FE6A09E667F3BCD, 52, 1023
+_SQRT_HALF_BITS, _FRACTION_BITS, _BIAS = 0x3FE6A09E667F3BCD, 52, 1023  # as IEEE 754 stores a number
 _UNDERFLOW, _OVERFLOW, _SATURATION = -746.0, 710.0, 40.0  # exponents past which e^x is 0, infinite, or swamps 1
 # π/2 as a sum. The first three parts have 33 bits, so their products with a whole number below 2^20 are exact.
 _RIGHT_ANGLE = 1.57079632673412561417, 6.0771005063039659766e-11, 2.0222662487111664558e-21, 8.47842766036889957e-32

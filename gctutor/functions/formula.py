@@ -13,7 +13,7 @@ from gctutor.functions.latex_grammar import LatexParser
 from gctutor.functions.latex_tokens import is_latex, latex_tokens, restored
 from gctutor.functions.names import MAX_DIM, USUAL, Naming, Vocabulary, axis_of, typeset
 
-MAX_LENGTH = 4000
+MAX_LENGTH = 4000  # characters: a page, which is read within seconds
 _LENGTH_PER_AXIS = 200  # from 20 dimensions up, the limit grows with the box
 _LETTERS = {"w": "w", "θ": "θ|theta"}  # by which the coordinates may be called instead of x
 
@@ -94,15 +94,19 @@ def _expression(text: str, vocabulary: Vocabulary, size: int) -> sympy.Expr:
 def _namings(text: str, given: list[str], *, bare: bool) -> Iterator[Naming]:
     """The ways in which a text may be numbering its coordinates, the usual one first. `bare` allows a lone w."""
     yield USUAL
-    text, given = plain_text(text)[0], [typeset(name) for name in given]
-    from_zero = re.search(r"_\s*\{\s*[a-z]\s*=\s*0", text)
-    if (re.search(r"x\}?_?\{?0", text) or from_zero) and "x0" not in given and not re.search("w|θ|theta", text):
+    text = plain_text(text)[0]
+    given = [typeset(name) for name in given]
+    sums_from_zero = re.search(r"_\s*\{\s*[a-z]\s*=\s*0", text)
+    has_other_letter = re.search("w|θ|theta", text)
+    if (re.search(r"x\}?_?\{?0", text) or sums_from_zero) and "x0" not in given and not has_other_letter:
         yield Naming("x", 0)
     for letter, spelled in _LETTERS.items():
-        numbered = re.search(rf"(?:{spelled})\}}?(?:[0-9]|_)", text)
-        alone = (bare or is_latex(text)) and letter not in given and re.search(rf"(?:{spelled})(?!here|ith)", text)
-        defined = re.search(rf"\b(?:where|with|and)\b[^=]*(?:{spelled})[^=]*=", text)
-        if (numbered or alone) and not defined and not any(re.fullmatch(rf"{letter}[0-9]+", name) for name in given):
+        is_numbered = re.search(rf"(?:{spelled})\}}?(?:[0-9]|_)", text)
+        appears = re.search(rf"(?:{spelled})(?!here|ith)", text)  # and not just in "where" or "with"
+        stands_alone = appears and (bare or is_latex(text)) and letter not in given
+        is_abbreviation = re.search(rf"\b(?:where|with|and)\b[^=]*(?:{spelled})[^=]*=", text)
+        is_parameter = any(re.fullmatch(rf"{letter}[0-9]+", name) for name in given)
+        if (is_numbered or stands_alone) and not is_abbreviation and not is_parameter:
             yield Naming(letter, 1)
-            if re.search(rf"(?:{spelled})\}}?_?\{{?0", text) or from_zero:
+            if re.search(rf"(?:{spelled})\}}?_?\{{?0", text) or sums_from_zero:
                 yield Naming(letter, 0)

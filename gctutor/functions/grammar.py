@@ -22,7 +22,7 @@ from gctutor.core.errors import FormulaError
 from gctutor.functions import algebra
 from gctutor.functions.names import FUNCTIONS, Vocabulary
 
-MAX_NESTING = 20
+MAX_NESTING = 20  # of brackets and powers: each level takes several of the 1,000 calls that Python lets nest
 CLOSING = {"(": ")", "{": "}", "|": "|", "‖": "‖"}
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 

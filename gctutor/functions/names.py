@@ -12,8 +12,8 @@ from gctutor.core.display import listing
 from gctutor.core.errors import FormulaError
 from gctutor.functions import algebra
 
-MAX_DIM = 200
-MAX_PARAMETERS = 40
+MAX_DIM = 200  # the kernel keeps this many rows of its block for each vector
+MAX_PARAMETERS = 40  # the lab gives each a slider
 
 _RESERVED = {
     **{name: getattr(sympy, name) for name in ["exp", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan"]},

@@ -90,14 +90,18 @@ class OpaqueCalculus(Calculus):
 
     def _differences(self, points: Array, constants: Array) -> Array:
         """A flat root or a narrow well needs a short step, and anywhere else a short step only adds rounding."""
-        result, scales = np.full((len(points), self._dim, self._dim), np.nan), self._scales(points)
+        result = np.full((len(points), self._dim, self._dim), np.nan)
+        scales = self._scales(points)
         for axis in range(self._dim):
-            active, doubts = np.arange(len(points)), np.full(len(points), np.inf)
+            active = np.arange(len(points))
+            least_doubts = np.full(len(points), np.inf)
             for share in _HESSIAN_STEPS:
-                rows, doubt = self._hessian_row(points[active], constants, axis, share * scales[active, axis])
-                better = doubt < doubts[active]
-                result[active[better], axis], doubts[active[better]] = rows[better], doubt[better]
-                active = active[np.isnan(doubt) | (better & (doubt > _SETTLED * np.abs(rows).max(axis=1)))]
+                rows, doubts = self._hessian_row(points[active], constants, axis, share * scales[active, axis])
+                is_better = doubts < least_doubts[active]
+                result[active[is_better], axis] = rows[is_better]
+                least_doubts[active[is_better]] = doubts[is_better]
+                is_unsettled = doubts > _SETTLED * np.abs(rows).max(axis=1)
+                active = active[np.isnan(doubts) | (is_better & is_unsettled)]
                 if len(active) == 0:
                     break
         return (result + result.transpose(0, 2, 1)).reshape(len(points), self._dim**2) / 2

@@ -132,8 +132,10 @@ def require_gradient(value: UserCode, gradient: UserCode, points: Array, constan
 
 def _slope(value: Callable[[Array], Array], point: Array, axis: int, width: float) -> tuple[float, float]:
     """A partial derivative, and how far it may be out."""
-    steps, probes = _STEPS * width, np.tile(point, (2, len(_STEPS), 1))
-    probes[..., axis] += [steps, -steps]
+    steps = _STEPS * width
+    probes = np.tile(point, (2, len(steps), 1))
+    probes[0, :, axis] += steps
+    probes[1, :, axis] -= steps
     above, below = value(probes.reshape(-1, len(point))).reshape(2, -1)
     slopes = (above - below) / (probes[0, :, axis] - probes[1, :, axis])
     changes = np.abs(np.diff(slopes))

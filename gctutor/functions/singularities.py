@@ -38,6 +38,7 @@ _MAX_CLOUD_DIM = 6  # above it, a cloud of trials rarely holds a better point, s
 _ROUNDS, _SHRINKING = 90, 0.75  # of a pattern search, whose pattern so ends at 1e-12 of the box
 _DISTANCES = np.array([1e-5, 1e-7, 1e-9])  # of the box: a zero is approached in steps, each a hundred times closer
 _STEEPENING = 0.015  # from one of those steps to the next, the change in a smooth gradient falls to 0.01 of what it was
+_UNDIMINISHED = 0.9  # and near a logarithm of zero the change stays as it was; the margin is for its smooth terms
 _CERTAINTY = 100  # times the bound on rounding, for a change to count
 
 _DIVISION, _LOGARITHM = "a division by zero", "a logarithm of zero"
@@ -64,11 +65,11 @@ class Singularities:
     @cached_property
     def _poles(self) -> "_Zeros":
         poles = [suspect for suspect in self._suspects if suspect.cause in _POLES]
-        return _Zeros(self._tape, poles, self._dim, len(self._source.inputs))
+        return _Zeros(self._tape, poles, self._dim, self._source)
 
     @cached_property
     def _all(self) -> "_Zeros":
-        return _Zeros(self._tape, self._suspects, self._dim, len(self._source.inputs))
+        return _Zeros(self._tape, self._suspects, self._dim, self._source)
 
     def require_no_pole(self, box: Array, constants: Array, rows: Array) -> None:
         for suspect, places in self._poles.within(box, constants, rows):
@@ -119,9 +120,11 @@ def require_finite_values(noun: str, value: Program, box: Array, constants: Arra
 
 @np.errstate(all="ignore")
 def _grows(values: Array, noise: Array) -> Mask:
-    """Near a pole, even a logarithmic one, the change from each distance to the next does not shrink."""
-    far, near = np.abs(np.diff(values, axis=0))
-    return np.asarray(((near > 0.9 * far) & (near > _CERTAINTY * noise.sum(axis=0))).any(axis=(0, 2)))
+    """Near a pole, even a logarithmic one, the change from each distance to the next keeps its sign and size."""
+    far, near = np.diff(values, axis=0)
+    keeps_on = np.sign(far) * near > _UNDIMINISHED * np.abs(far)
+    is_certain = np.abs(near) > _CERTAINTY * noise.sum(axis=0)
+    return np.asarray((keeps_on & is_certain).any(axis=(0, 2)))
 
 
 @np.errstate(all="ignore")
@@ -129,7 +132,9 @@ def _jumps(values: Array, noise: Array) -> Mask:
     """Across a jump, the gap between the two sides does not shrink with the distance."""
     _, far, near = np.abs(values[:, 0] - values[:, 1])
     drift = np.abs(values[1] - values[2]).min(axis=0)  # round the tip of a cone, both sides are alike
-    return np.asarray(((near > 0.5 * far + drift) & (near > _CERTAINTY * noise[-1].sum(axis=0))).any(axis=1))
+    stays_open = near > 0.5 * far + drift
+    is_certain = near > _CERTAINTY * noise[-1].sum(axis=0)
+    return np.asarray((stays_open & is_certain).any(axis=1))
 
 
 @np.errstate(all="ignore")
@@ -138,15 +143,16 @@ def _steepens(slopes: Array, noise: Array) -> Mask:
     far, near = np.abs(np.diff(slopes, axis=0))
     on_a_side = (near > _STEEPENING * far) & (near > _CERTAINTY * noise[1:].sum(axis=0))
     _, far, near = np.abs(slopes[:, 0] - slopes[:, 1])
-    return np.asarray((on_a_side.any(axis=0) & (near > _STEEPENING * far)).any(axis=1))
+    across = near > _STEEPENING * far
+    return np.asarray((on_a_side.any(axis=0) & across).any(axis=1))
 
 
 # Listing the suspects.
 
 
 def _suspects(t: Tape, output: int, dim: int) -> list[_Suspect]:
-    found = [suspect for node in t.needed([output]) for suspect in _suspects_of_step(t, node)]
-    found = [_Suspect(factor, cause) for node, cause in found for factor in t.factors(node)]
+    whole = [suspect for node in t.needed([output]) for suspect in _suspects_of_step(t, node)]
+    found = [_Suspect(factor, cause) for node, cause in whole for factor in t.factors(node)]
     nodes = t.needed(node for node, _ in found)
     degrees, positive = t.degrees(nodes, dim), _positive(t, nodes)
     return [suspect for suspect in dict.fromkeys(found) if degrees[suspect.node] and suspect.node not in positive]
@@ -206,9 +212,11 @@ def _positive(t: Tape, nodes: list[int]) -> set[int]:
 class _Zeros:
     """Those of some suspects. A place is a point followed by a row of data."""
 
-    def __init__(self, tape: Tape, suspects: list[_Suspect], dim: int, inputs: int) -> None:
+    def __init__(self, tape: Tape, suspects: list[_Suspect], dim: int, source: Source) -> None:
         self._tape, self._suspects, self._dim = tape, suspects, dim
-        self._program = TapeProgram(tape, [suspect.node for suspect in suspects], inputs)
+        self._program = TapeProgram(tape, [suspect.node for suspect in suspects], len(source.inputs))
+        # Large models often hold x/‖x‖ or a distance, which are singular only on a set too thin for any run to meet.
+        self._searches = _MAX_SEARCHED if source.is_formula or dim <= _MAX_CLOUD_DIM else 0
 
     def within(self, box: Array, constants: Array, rows: Array) -> Iterator[tuple[_Suspect, Array]]:
         """Each suspect that vanishes in the box, with some places where it does."""
@@ -230,7 +238,7 @@ class _Zeros:
         sizes = np.nan_to_num(np.abs(values[:, others]), nan=np.inf)
         with np.errstate(all="ignore"):
             nearness = sizes.min(axis=0) / np.median(sizes, axis=0)
-        for index in others[np.argsort(nearness)[:_MAX_SEARCHED]]:
+        for index in others[np.argsort(nearness)[: self._searches]]:
             place = self._touched(index, box, constants, rows)
             if place is not None:
                 yield self._suspects[index], place[None]

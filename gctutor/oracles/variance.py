@@ -15,6 +15,8 @@ from gctutor.functions.program import TapeProgram
 from gctutor.functions.singularities import find_zero
 from gctutor.landscapes.landscape import Landscape, function_of
 
+_TRIED_POINTS = 2048  # from the least of whose variances a zero is searched for; they take under a millisecond
+
 
 class Variance:
     def __init__(self, formula: str, landscape: Landscape) -> None:
@@ -25,15 +27,17 @@ class Variance:
         axes = [symbol(name) for name in coordinate_names(landscape.dim)]
         tape, output = lowered(expression, [*axes, symbol("f")], [symbol(name) for name in landscape.params])
         self.program = TapeProgram(*tape.rewritten([output], stabilised), landscape.dim + 1)
-        self.constants, self.of_height_alone = function_of(landscape).constants, not expression.has(*axes)
+        self.constants = function_of(landscape).constants
+        self.of_height_alone = not expression.has(*axes)
+        self._require_positive(landscape.box)
 
-        points = np.vstack([spread(landscape.box, 2048), landscape.box.T])
+    def _require_positive(self, box: Array) -> None:
+        points = np.vstack([spread(box, _TRIED_POINTS), box.T])
         values = self(points)
-        place = points[np.argmin(np.nan_to_num(values, nan=-np.inf, posinf=-np.inf))]
-        if (
-            not (0 < values.min() <= values.max() < np.inf)
-            or (place := find_zero(self, points, landscape.box)) is not None
-        ):
+        is_valid = (values > 0) & np.isfinite(values)
+        worst = np.argmin(np.nan_to_num(values, nan=-np.inf, posinf=-np.inf))
+        place = find_zero(self, points, box) if is_valid.all() else points[worst]
+        if place is not None:
             raise GCTutorError(
                 f"The variance must be positive and finite throughout the box, but it is "
                 f"{float(self(place)):z.3g} at {coordinates(place)}."

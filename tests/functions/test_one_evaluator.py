@@ -111,6 +111,16 @@ def test_a_fractional_exponent_may_be_a_parameter():
     assert hinge.hessian(1.9).item() == pytest.approx(np.exp(1.9))
 
 
+def test_a_narrow_well_written_with_a_distance_has_no_kink():
+    for make in both("x**2 + y**2 - exp(-(sqrt((x - 0.3)**2 + y**2)/1e-5)**2)", PLANE):
+        assert make().critical_components
+
+
+def test_a_large_model_may_normalise_its_weights():
+    f = gc.Landscape(lambda w: w[0] / np.linalg.norm(w), [(-1, 1.3)] * 10)
+    assert f.gradient(np.eye(10)[1]) == pytest.approx(np.eye(10)[0])
+
+
 def test_one_pole_among_many_divisions_is_found():
     terms = [f"1/(x{i} + 3)" for i in range(1, 101)]
     terms[57] = "1/((x58 - 1)^2 + (x3 + 1)^2)"

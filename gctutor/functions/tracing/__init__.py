@@ -29,7 +29,8 @@ def trace(function: Callable[..., Any], shapes: Shapes) -> Program:
     Its inputs are the arguments, and its outputs the results, flattened in order. The function is run several times,
     on numbers and on symbols, and may neither draw random numbers nor change anything that it can reach.
     """
-    points, before = _probes(shapes), memory(function)
+    points = _probes(shapes)
+    before = memory(function)
     expected = plain_results(function, shapes, points)
     if memory(function) != before:
         raise NotCompilable("it changes something outside itself, such as an attribute or a global variable")
@@ -104,7 +105,8 @@ def _record(function: Callable[..., Any], shapes: Shapes, inputs: int, *, stand_
     def explore(given: dict[int, bool]) -> list[int]:
         """The outputs where the given conditions hold. Each other condition is first taken as false."""
         nonlocal paths
-        paths, taken = paths + 1, dict(given)
+        paths += 1
+        taken = dict(given)
 
         def decide(condition: int) -> bool:
             if tape.known(condition) is not None:
@@ -155,7 +157,8 @@ def require_agreement(
     if not usable:
         raise NotCompilable("it raised an error on all the numbers that it was tried with")
     if all(len(result) == len(outputs) for result in usable.values()):
-        points, wanted = points[list(usable)], np.array(list(usable.values()))
+        points = points[list(usable)]
+        wanted = np.array(list(usable.values()))
         found = TapeProgram(tape, outputs, points.shape[1])(points, constants)
         wrong = np.isfinite(wanted) & ~np.isclose(found, wanted, rtol=_AGREEMENT, atol=0)
         if wrong.any():  # unless terms cancel
