@@ -109,7 +109,10 @@ class Gradebook:
         elif self.key and row.lessons and all(row.marks[name].status == NOT_ATTEMPTED for name in self.key):
             notes.append("they handed in a lesson, and no answer to the homework")
         if not self.key:
-            notes += [f"lesson {n:02} is not among those that earn points" for n in sorted(row.lessons - self.lessons)]
+            attempted = {_lesson_of(name) for name, mark in row.marks.items() if mark.status != NOT_ATTEMPTED}
+            for lesson in sorted(row.lessons - self.lessons):
+                if lesson in attempted or not row.lessons & self.lessons:
+                    notes.append(f"lesson {lesson:02} is not among those that earn points")
         for name in self.key:
             if {CORRECT, NOT_YET} <= {mark.status for mark in row.marks_of(name)}:
                 notes.append(f"{name}: their notebooks disagree, and the better one was counted")

@@ -169,7 +169,7 @@ def _defined_names(statement: ast.stmt) -> list[str]:
 
 
 def _is_blank(node: ast.AST) -> bool:
-    """Whether it still holds a ``...``, other than in an index such as ``x[..., 0]``."""
+    """Whether it still holds a ``...``, in quotes or not, other than in an index such as ``x[..., 0]``."""
     if isinstance(node, ast.Constant):
-        return node.value is ...
+        return node.value in (..., "...")
     return not isinstance(node, ast.Subscript) and any(map(_is_blank, ast.iter_child_nodes(node)))

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ _NAME_HEADINGS = [
     *(["Prénom", "Nom"], ["Nombre", "Apellidos"], ["Nome", "Cognome"], ["Imię", "Nazwisko"]),
     *(["Name"], ["Student"], ["氏名"], ["姓名"], ["이름"]),
 ]
-_NOT_STUDENTS = re.compile(r"points possible|(grand )?totals?|count|average|mean", re.I)  # rows of a gradebook
+_NOT_STUDENTS = re.compile(r"points possible|(grand )?totals?", re.I)  # rows of a gradebook
 _LOOKS_LIKE_ID = re.compile(r"[a-z]{0,8}\d{4,}[a-z]?|\S+@\S+", re.I)
 
 # What spreadsheets save as CSV: Unicode, or the code page of the teacher's Windows.
@@ -63,10 +64,8 @@ class Member:
 
 def read(path: Path) -> list[Member]:
     headings, rows = _table(path)
-    name_columns = _name_columns(headings)
-    id_columns = _id_columns(headings, rows)
-    if not id_columns:  # a column headed Student may hold IDs
-        id_columns, name_columns = name_columns, []
+    id_columns = _id_columns(headings, rows) or [headings.index("student")]
+    name_columns = [column for column in _name_columns(headings) if column not in id_columns]
     members = []
     for row in rows:
         name = " ".join(row[column] for column in name_columns).strip()
@@ -89,7 +88,7 @@ def _table(path: Path) -> tuple[list[str], list[list[str]]]:
     readings = [_rows(text, delimiter, path) for delimiter in ",;\t|"]
     headed = [rows[i:] for rows in readings for i, row in enumerate(rows) if _is_header(row)]
     if headed:
-        header, *rows = max(headed, key=lambda rows: len(rows[0]))
+        header, *rows = max(headed, key=lambda rows: _known_headings(rows[0]))  # of equals, the first
     else:
         header, rows = ["ID"], _bare_list(readings, path)
     headings = [_key(heading) for heading in header]
@@ -128,8 +127,17 @@ def _clean_cell(cell: str) -> str:
 
 
 def _is_header(row: list[str]) -> bool:
-    known = {_key(heading) for heading in [*_ID_HEADINGS, "Student"]}
-    return any(_key(cell) in known for cell in row)
+    """In a row with an ID, "Student" is someone's role, and "Sid" their name."""
+    keys = set(map(_key, row))
+    id_headings = keys & set(map(_key, [*_ID_HEADINGS, "Student"]))
+    if id_headings <= {"student", "sid"} and _known_headings(row) == 1:
+        return bool(id_headings) and not re.search(r"[\d@]", "".join(row))
+    return bool(id_headings)
+
+
+def _known_headings(row: list[str]) -> int:
+    known = {*_ID_HEADINGS, *(heading for group in _NAME_HEADINGS for heading in group)}
+    return len(set(map(_key, row)) & set(map(_key, known)))
 
 
 def _bare_list(readings: list[list[list[str]]], path: Path) -> list[list[str]]:
@@ -243,6 +251,7 @@ def _name_keys(member: Member) -> list[str]:
     return ["".join(words[i:] + words[:i]) for i in range(len(words))]
 
 
+@lru_cache
 def _key(heading: str) -> str:
     return "".join(_words(heading))
 

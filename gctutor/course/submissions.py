@@ -24,7 +24,7 @@ _NAMED_NOTEBOOK = re.compile(r"\.ipynb(\.json|\.txt)*$", re.I)
 _CLUTTER = re.compile(r"(^|/)(\.(?!\.?/)[^/]*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini)(?=/|$)")
 # What platforms add to a download, and what an earlier `gctutor grade` has left.
 _BOOKKEEPING = re.compile(
-    r"(index\.html?|.*(metadata|manifest)\.(ya?ml|xml|json)|.*\.(csv|tsv|xlsx?|ods|log)|readme(\.\w+)?"
+    r"(index\.html?|[^/]*(metadata|manifest)\.(ya?ml|xml|json)|[^/]*\.(csv|tsv|xlsx?|ods|log)|readme(\.\w+)?"
     r"|grades[^/]*-feedback(-\d+)?/.*\.txt)",
     re.I,
 )

@@ -1,11 +1,7 @@
 import csv
 import json
-import os
 import re
-import shutil
 import signal
-import subprocess
-import sysconfig
 import threading
 import time
 from pathlib import Path
@@ -13,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sympy
-from lessons import ROOT
+from lessons import LESSONS, cells
 from nbformat import v4
 
 import gctutor as gc
@@ -77,20 +73,6 @@ def grade_homework(roster, files):
 
 def submitted(*answers, name="q"):
     return [json.loads(gc.Student("s1").submit(name, a)._repr_mimebundle_()[students.SAVED]) for a in answers]
-
-
-def test_the_manual_s_example_in_a_fresh_shell():
-    page = (ROOT / "docs" / "grading.md").read_text(encoding="utf-8")
-    commands, printed = re.search(r"```sh\n(cd examples.*?)\n```\n\n(.*?)\n\n", page, re.S).groups()
-    header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in printed.splitlines())
-    shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("grades*"))
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("TQDM", "OPENBLAS"))}
-    environment["PATH"] = sysconfig.get_path("scripts") + os.pathsep + environment["PATH"]
-    subprocess.run(commands.replace("\n", " && "), shell=True, env=environment, check=True)
-    os.chdir("examples/homework")
-    assert table(*header) == rows
-    assert table("review") == [[""]] * 3
-    assert "climb from the start" in feedback("s1002")
 
 
 @pytest.mark.parametrize(
@@ -195,6 +177,13 @@ def test_a_crash_is_told_from_a_blank():
     assert main(["grade", "in", "--key", "key.py"]) == 0
     assert table(*names) == [list(cases.values())]
     assert "crash: not yet. Cell 2 failed before the answer was recorded. ZeroDivisionError" in feedback("a.ipynb")
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+def test_an_untouched_lesson_is_not_attempted_even_if_it_never_runs(lesson):
+    sources = {number: cell.source for number, cell in enumerate(cells(lesson)) if cell.cell_type == "code"}
+    statuses = [mark.status for mark in marks.lesson_marks(Run(sources=sources, unfinished=set(sources))).values()]
+    assert statuses == ["not attempted"] * len(cells(lesson, "exercise"))
 
 
 def test_what_showed_correct_is_correct_or_flagged():

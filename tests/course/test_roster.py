@@ -35,6 +35,8 @@ def test_names_keep_their_letters(tmp_path, code_page, encoding):
         'sep=;\nClass list, spring;\n\nid;name\n="007";Zoë\u00a0B\nid;name\nTotal;1\n',
         'OrgDefinedId, Name,End-of-Line Indicator\n#007, "Zoë B",#\n',
         ",Nr albumu,Imię,Nazwisko,\n,'007,Zoë,B,\n",
+        "SID,Name,Role\n007,Zoë B,Student,,\n",
+        "Name,Student\nZoë B,007\n",
         "id,name\n007.0,Zoe\u0308 B\u200b",
     ],
 )
@@ -52,7 +54,18 @@ def test_a_bare_list_of_logins_keeps_its_first(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "SID", "a,b\n1,2", "id\n7\n007", "id,name\n,A", "name\nA", "id\n2.025E+11", "name,id\nB, Zoë,7"]
+    "text",
+    [
+        "",
+        "SID",
+        "a,b\n1,2",
+        "id\n7\n007",
+        "id,name\n,A",
+        "name\nA",
+        "id\n2.025E+11",
+        "name,id\nB, Zoë,7",
+        "s1001,Student\ns1002,Student\ns1003,Student",
+    ],
 )
 def test_a_roster_that_would_lose_someone_is_refused(tmp_path, text):
     with pytest.raises(GCTutorError):

@@ -58,6 +58,6 @@ def test_unpacking_keeps_to_its_limits_and_its_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("top", ["", "export/"])
 def test_a_platform_s_own_files_are_nobody_s_work(tmp_path, top):
     bookkeeping = ["index.html", "submission_metadata.yml", "grades.csv", "grades-feedback/s3.txt"]
-    work = ["s1/a.ipynb", "s2/a.ipynb", "s3/index.html", "s4.pdf", "homework.html"]
+    work = ["s1/a.ipynb", "s2/a.ipynb", "s3/index.html", "s4.pdf", "s5/answers.csv", "homework.html"]
     files = unpacked(tmp_path, {top + name: NOTEBOOK if "ipynb" in name else "text" for name in bookkeeping + work})
     assert {name.removeprefix(top) for name, file in files.items() if file.needs_row} == set(work)
