@@ -1,18 +1,17 @@
 """The widgets of the lessons. Each is made with no arguments, and shown by being the last line of a cell."""
 
-from gctutor.widgets.demos.breaking import BreakAssumptions
-from gctutor.widgets.demos.depths import WellDepths
-from gctutor.widgets.demos.forests import ForestBuilder
-from gctutor.widgets.demos.hopping import HopCounter
-from gctutor.widgets.demos.laws import TimeLaw
-from gctutor.widgets.demos.learning import DataLab
-from gctutor.widgets.demos.legendre import LegendreTransform
-from gctutor.widgets.demos.pathfinding import PathLab
-from gctutor.widgets.demos.sandwich import Sandwich
-from gctutor.widgets.demos.schedules import Cooling, Restarts
-from gctutor.widgets.demos.slack import Slack
-from gctutor.widgets.demos.tilting import Tilting
-from gctutor.widgets.demos.training import Training
+from gctutor.widgets.demos.lesson02 import BreakAssumptions
+from gctutor.widgets.demos.lesson03 import LegendreTransform, Tilting
+from gctutor.widgets.demos.lesson04 import PathLab
+from gctutor.widgets.demos.lesson05 import HopCounter
+from gctutor.widgets.demos.lesson06 import ForestBuilder
+from gctutor.widgets.demos.lesson07 import Sandwich
+from gctutor.widgets.demos.lesson08 import WellDepths
+from gctutor.widgets.demos.lesson09 import DataLab
+from gctutor.widgets.demos.lesson10 import TimeLaw
+from gctutor.widgets.demos.lesson12 import Slack
+from gctutor.widgets.demos.lesson13 import Cooling, Restarts
+from gctutor.widgets.demos.lesson14 import Training
 
 __all__ = [
     "BreakAssumptions",

@@ -15,7 +15,9 @@ from gctutor.plots.descriptions import describe
 from gctutor.plots.labels import placed
 from gctutor.plots.scene import Field, Line, Mark, Scene, arrowhead
 
-_AXES = 60  # pixels of each side that the axes and the title take
+_AXES = 60  # pixels of the width, and of the height, that draw.js gives, roughly, to the axes and the title
+_X_TICKS = 6  # at most, so that their labels fit side by side in half of a laptop's screen
+_PIXELS_PER_Y_TICK = 55  # about four lines of text between one label and the next
 
 
 def static(*names: str) -> str:
@@ -48,7 +50,9 @@ class Canvas(anywidget.AnyWidget):
 
     def __init__(self, name: str, height: int, respond: Callable[[Gesture], None] | None = None, **traits: Any) -> None:
         super().__init__(name=name, height=height, **traits)
-        self.scene, self._respond, self._lock = Scene(), respond, threading.RLock()
+        self.scene = Scene()
+        self._respond = respond
+        self._lock = threading.RLock()
         self.on_msg(self._receive)
 
     def show(self, scene: Scene) -> None:
@@ -63,11 +67,14 @@ class Canvas(anywidget.AnyWidget):
                 self.show(self.scene)
 
     def _picture_of(self, scene: Scene) -> dict[str, Any]:
-        marks = placed(scene, max(self.width - _AXES, self.height / 2), self.height - _AXES).marks
+        width = max(self.width - _AXES, self.height / 2)
+        marks = placed(scene, width, self.height - _AXES).marks
         picture = vars(scene) | {"marks": [_encode(mark) for mark in marks], "description": describe(scene)}
-        picture["xlim"], picture["ylim"] = list(map(float, scene.xlim)), list(map(float, scene.ylim))
-        picture["xticks"] = _ticks(scene.xlim, scene.xlog, 6) if scene.xticks else []
-        picture["yticks"] = _ticks(scene.ylim, scene.ylog, max(self.height // 55, 3)) if scene.yticks else []
+        picture["xlim"] = list(map(float, scene.xlim))
+        picture["ylim"] = list(map(float, scene.ylim))
+        y_ticks = max(self.height // _PIXELS_PER_Y_TICK, 3)
+        picture["xticks"] = _ticks(scene.xlim, scene.xlog, _X_TICKS) if scene.xticks else []
+        picture["yticks"] = _ticks(scene.ylim, scene.ylog, y_ticks) if scene.yticks else []
         return picture
 
     def show_solid(self, solid: dict[str, Any]) -> None:

@@ -69,10 +69,13 @@ class Panel(widgets.VBox):
                 problem = f"Unexpected {type(error).__name__}: {error}"
                 raise
             finally:
-                lines = [("gc-error", problem)] * bool(problem)
-                lines += [("gc-warning", text) for text in dict.fromkeys([*warnings, *self._warnings])]
-                lines += [("gc-summary", text) for text in self._summary]
-                self._note.value = "".join(f'<p class="{kind}">{escape(text)}</p>' for kind, text in lines)
+                self._show_note(problem, warnings)
+
+    def _show_note(self, problem: str, warnings: list[str]) -> None:
+        lines = [("gc-error", problem)] if problem else []
+        lines += [("gc-warning", text) for text in dict.fromkeys([*warnings, *self._warnings])]
+        lines += [("gc-summary", text) for text in self._summary]
+        self._note.value = "".join(f'<p class="{kind}">{escape(text)}</p>' for kind, text in lines)
 
     @contextmanager
     def _quietly(self) -> Iterator[None]:
@@ -97,7 +100,8 @@ class Panel(widgets.VBox):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         """The live widget, and a picture of it for readers without a kernel."""
-        picture, alt = still(self._still_scenes()), escape(self._alt()["image/png"]["alt"])
+        picture = still(self._still_scenes())
+        alt = escape(self._alt()["image/png"]["alt"])
         image = f'<img alt="{alt}" src="data:image/png;base64,{base64.b64encode(picture).decode()}">'
         stills = {"text/html": f"{image}<p>{RESUME}</p>", "image/png": picture, "text/plain": repr(self)}
         return super()._repr_mimebundle_(**options) | stills

@@ -14,8 +14,8 @@ from gctutor.core.progress import no_progress
 from gctutor.core.waiting import result_of
 from gctutor.widgets.panel import Panel, button
 
-Report = Callable[[float], None]  # takes the fraction done, and raises KeyboardInterrupt once Stop has been pressed
-Work = Callable[[Report], None]
+Progress = Callable[[float], None]  # takes the fraction done, and raises KeyboardInterrupt once Stop has been pressed
+Work = Callable[[Progress], None]
 Ending = Literal["finished", "stopped", "failed"]
 
 

@@ -6,15 +6,15 @@ from playwright.sync_api import expect
 # While the file "hold" exists, a simulation goes on reporting its progress, so Stop is never too late.
 HELD = """import os, time
 import gctutor as gc
-from gctutor.widgets.demos import laws
+from gctutor.widgets.demos import lesson10
 
-def held(report, *settings, trial=laws._trial):
+def held(report, *settings, trial=lesson10._trial):
     while os.path.exists("hold"):
         report(0.5)
         time.sleep(0.01)
     return trial(report, *settings)
 
-laws._trial = held
+lesson10._trial = held
 gc.demos.TimeLaw()"""
 
 

@@ -5,11 +5,11 @@ import re
 import numpy as np
 
 from gctutor.widgets.canvas import Gesture
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo
 
 
 def settled(demo):
-    if isinstance(demo, SlowDemo):
+    if isinstance(demo, BackgroundDemo):
         demo._runner.wait()
     return demo
 

@@ -11,8 +11,8 @@ from demoing import settled
 import gctutor as gc
 from gctutor.plots.scene import Handle
 from gctutor.widgets.canvas import Gesture
-from gctutor.widgets.demos.slow import SlowDemo
-from gctutor.widgets.noises import NOISES
+from gctutor.widgets.demos.demo import BackgroundDemo
+from gctutor.widgets.lab.setup import NOISES
 
 
 def extremes(control):
@@ -54,7 +54,7 @@ def test_every_control_and_handle_at_its_extremes(name):
     assert demo._repr_mimebundle_()["image/png"].startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("name", [n for n in gc.demos.__all__ if issubclass(getattr(gc.demos, n), SlowDemo)])
+@pytest.mark.parametrize("name", [n for n in gc.demos.__all__ if issubclass(getattr(gc.demos, n), BackgroundDemo)])
 def test_each_simulation_is_in_the_background_and_can_be_stopped(name, monkeypatch):
     demo, threads = getattr(gc.demos, name)(), set()
 

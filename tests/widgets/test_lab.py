@@ -17,7 +17,7 @@ from gctutor.widgets import keeper
 from gctutor.widgets.canvas import Gesture
 from gctutor.widgets.lab.controls import EXAMPLES
 from gctutor.widgets.lab.experiment import Experiment
-from gctutor.widgets.lab.views import VIEWS
+from gctutor.widgets.lab.pictures import VIEWS
 
 P5 = {"x": CAMEL_X[4], "y": -0.4 * CAMEL_X[4]}
 EXPONENT = 2 * (CAMEL_F[1] - CAMEL_F[4]) / 50**2

@@ -20,7 +20,7 @@ HIDDEN_TRAP = "(x^2 - 4)^2*x^2/10 + 0.9x - 1.2exp(-4(x + 2)^2) - 3.2exp(-4(x - 2
 
 @pytest.fixture(autouse=True)
 def small_budget(monkeypatch):
-    monkeypatch.setattr("gctutor.widgets.report.settings.SECONDS", 0.5)
+    monkeypatch.setattr("gctutor.widgets.report.trial.SECONDS", 0.5)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_four_dimensions(monkeypatch):
 
 
 def test_a_hopeless_step_size_is_explained_and_a_title_stays_text(camel, monkeypatch):
-    monkeypatch.setattr("gctutor.widgets.report.settings.SECONDS", 0.02)
+    monkeypatch.setattr("gctutor.widgets.report.trial.SECONDS", 0.02)
     titled = gc.Landscape(camel.formula, camel.box, title="<script>")
     report = gc.report(gc.GaussianOracle(titled, 50), (0.2, 0.1), eta=1 / 5000, delta=0.1)
     assert report.log_steps == pytest.approx(27.12, abs=0.05)
@@ -190,7 +190,7 @@ def test_a_start_in_the_goal(oracle, wells_in_space):
 
 
 def test_an_infinite_exponent(quartic, monkeypatch):
-    monkeypatch.setattr("gctutor.widgets.report.settings.SECONDS", 0.05)
+    monkeypatch.setattr("gctutor.widgets.report.trial.SECONDS", 0.05)
     oracle = gc.TruncatedGaussianOracle(quartic, 1, 1)
     report = gc.report(oracle, 1.2)
     assert (report.exponent, report.log_steps, report.runs.censored) == (np.inf, np.inf, 200)

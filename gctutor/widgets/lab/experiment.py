@@ -1,7 +1,8 @@
-"""What the lab does when Run is pressed: a short sweep of step sizes that ends at the chosen one."""
+"""The experiment that Run makes, a short sweep of step sizes, and the lines of Python that repeat it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,21 @@ from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.experiments.hitting import crew
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.sweeps import Sweep, run_sweep, sweep_jobs
-from gctutor.experiments.trajectories import replay
+from gctutor.experiments.trajectories import Trajectory, replay
+from gctutor.landscapes.landscape import Landscape
+from gctutor.plots import pacing, terrain
 from gctutor.plots.scene import GREEN, Line, Scene
 from gctutor.plots.times import sweep_scene
 from gctutor.solver.solve import log_mean_hitting_time
-from gctutor.widgets.lab import views
-from gctutor.widgets.lab.setup import Setup
-from gctutor.widgets.runner import Report
+from gctutor.widgets.lab.edits import is_text
+from gctutor.widgets.lab.setup import Setup, oracle_recipe
+from gctutor.widgets.runner import Progress
 
-RUNS = 200
+RUNS = 200  # at each step size, which gives a mean to about 7%
 TENTHS = range(5, 11)  # of the chosen 1/η, at which runs are made
-_LONGEST_REPLAY = 5_000_000
+_LONGEST_REPLAY = 5_000_000  # steps of a film. Its points are all held in memory, 80 MB in two dimensions
+_POINTS_PER_FRAME = 24  # of the run, so that the film shows its jitter between one frame and the next
+_LARGEST_LOG = 690  # of a number of steps that a float can hold: exp overflows just past 709
 _SLOPE = "(the slope of ln(η × mean steps) against 1/η). It is noisy, and tends to E only as η → 0."
 
 
@@ -40,9 +45,10 @@ class Experiment:
         with collected_warnings() as self.warnings:
             self.jobs = sweep_jobs(setup.oracle, setup.start, self.etas, setup.delta, None)
 
-    def findings(self, report: Report) -> Iterator[Findings]:
+    def findings(self, report: Progress) -> Iterator[Findings]:
         """Fuller findings after each step size."""
-        results, total = [], RUNS * len(self.jobs)
+        results = []
+        total = RUNS * len(self.jobs)
         with crew(None, None) as team:
             for result in run_sweep(self.jobs, RUNS, self.setup.seed, None, team, lambda ended: report(ended / total)):
                 results.append(result)
@@ -54,10 +60,11 @@ class Experiment:
         if not result.interrupted:
             yield self._with_solver(findings, self.etas[len(results) - 1], report)
 
-    def _with_solver(self, findings: Findings, reached: float, report: Report) -> Findings:
+    def _with_solver(self, findings: Findings, reached: float, report: Progress) -> Findings:
         """Add the solver's curve, in which nothing is fitted, and its figures for the last and the chosen step size."""
-        setup, means, refusals = self.setup, {}, {}
-        for eta in sorted({*self.etas[:3:2], reached, setup.eta}, reverse=True):
+        setup = self.setup
+        means, refusals = {}, {}  # by step size: the logarithm of the mean, or why there is none
+        for eta in sorted({self.etas[0], self.etas[2], reached, setup.eta}, reverse=True):
             report(1)
             with collected_warnings() as reasons:
                 try:
@@ -70,7 +77,9 @@ class Experiment:
                 means[eta] = value
         named = list(dict.fromkeys([reached, setup.eta]))
         figures = [f"{_steps(means[eta])} steps at η = {eta:.3g}" for eta in named if eta in means]
-        lines = findings.lines + [f"The solver predicts {', and '.join(figures)}."] * bool(figures)
+        lines = list(findings.lines)
+        if figures:
+            lines.append(f"The solver predicts {', and '.join(figures)}.")
         caveats = [f"No value from the solver at η = {eta:.3g}: {refusals[eta]}" for eta in named if eta in refusals]
         scene = findings.scene
         if curve := [(1 / eta, np.exp(min(value, 600))) for eta, value in means.items()]:
@@ -79,17 +88,19 @@ class Experiment:
         return replace(findings, scene=scene, lines=lines, caveats=findings.caveats + caveats[-1:])
 
     def _describe(self, sweep: Sweep, last: bool) -> Findings:
-        setup, result, film = self.setup, sweep.results[-1], {}
-        lines = [f"{'Stopped. ' * result.interrupted}At η = {result.eta:.3g}, {result.summary}"]
+        setup, result = self.setup, sweep.results[-1]
+        opening = "Stopped. " if result.interrupted else ""
+        lines = [f"{opening}At η = {result.eta:.3g}, {result.summary}"]
         if sweep.usable.sum() > 1:
             with collected_warnings():  # the picture marks the step sizes that are left out
                 slope = sweep.fit(flow_time=True).slope
             lines.insert(0, f"Measured exponent {slope:.3g} {_SLOPE}")
+        film = {}
         median = np.argsort(result.steps)[len(result.steps) // 2]
         steps = int(result.steps[median])
         if last and steps and result.job and result.streams is not None and setup.landscape.dim <= 2:
             run = replay(result.job, result.streams[[median]], min(steps, _LONGEST_REPLAY))
-            film = views.film(run, setup.landscape, steps)
+            film = _film(run, setup.landscape, steps)
         scene = sweep_scene(sweep, self.exponent, compact=True)
         scene.xlim = (0.44 / setup.eta, 1.06 / setup.eta)
         return Findings(setup, scene, lines, [*self.warnings, *self._losses(sweep)], film)
@@ -97,7 +108,7 @@ class Experiment:
     def _losses(self, sweep: Sweep) -> list[str]:
         """What the means leave out, with remedies that the lab has."""
         caveats = []
-        if worst := max(sweep.results, key=lambda result: result.diverged).diverged:
+        if worst := max(result.diverged for result in sweep.results):
             caveats.append(f"Up to {worst} runs diverged, and are left out: η is too large for the steep parts of f.")
         if (result := sweep.results[-1]).censored:
             caveats.append(_unfinished(result))
@@ -108,6 +119,21 @@ class Experiment:
         return caveats
 
 
+def _film(run: Trajectory, landscape: Landscape, steps: int) -> dict[str, Any]:
+    """For `Canvas.film`: the waits pass quickly, and the crossings in slow motion. `run` may stop before `steps`."""
+    shown = pacing.frames(run.points, landscape)
+    between = [np.linspace(first, last, _POINTS_PER_FRAME + 1).round() for first, last in pairwise(shown)]
+    kept = np.unique(np.concatenate([shown, *between])).astype(int)
+    with np.errstate(all="ignore"):  # a run may have diverged
+        points = terrain.on_terrain(landscape, run.points[kept])
+    return {
+        "points": points.astype("<f8").tobytes(),
+        "ends": np.searchsorted(kept, shown).tolist(),
+        "captions": [f"step {step:,} of {steps:,}" for step in run.steps[shown]],
+        "dotted": landscape.dim == 1,  # a line would cut across the curve
+    }
+
+
 def _unfinished(result: HittingTimes) -> str:
     length = result.steps[result.outcomes == "unfinished"].min()
     bias = ", so the mean of the others is too low" if len(result.arrivals) else ""
@@ -116,6 +142,32 @@ def _unfinished(result: HittingTimes) -> str:
 
 def _steps(logarithm: float) -> str:
     """To three figures, however large."""
-    if logarithm > 690:
+    if logarithm > _LARGEST_LOG:
         return f"10^{logarithm / np.log(10):.0f}"
-    return f"{float(f'{np.exp(logarithm):.3g}'):,.9g}"
+    rounded = float(f"{np.exp(logarithm):.3g}")
+    return f"{rounded:,.9g}"
+
+
+def script(setup: Setup) -> str:
+    kind, options = oracle_recipe(setup.noise, setup.landscape, setup.sigma)
+    arguments = ", ".join(f"{name}={value!r}" for name, value in options.items())
+    etas = f"[{setup.eta!r} / (k / 10) for k in {TENTHS!r}]"
+    lines = [
+        "import gctutor as gc",
+        *_landscape_lines(setup.landscape),
+        f"oracle, start = gc.{kind.__name__}(f, {arguments}), {setup.start!r}",
+        "exponent = gc.transition_graph(oracle).energy_from(start)",
+        f"sweep = gc.sweep(oracle, start, etas={etas}, delta={setup.delta!r}, runs={RUNS}, rng={setup.seed})",
+    ]
+    return "\n".join(lines)
+
+
+def _landscape_lines(landscape: Landscape) -> list[str]:
+    if not is_text(landscape):
+        return ["f = lab.landscape  # it holds code or data, so it is taken from the lab"]
+    params = f", {dict(landscape.params)!r}" if landscape.params else ""
+    title = f", title={landscape.title!r}" if landscape.title else ""
+    return [
+        f"f = gc.Landscape({landscape.formula!r}, {[tuple(side) for side in landscape.box.tolist()]}{params}{title})",
+        *(f"f = f.with_well({b.center!r}, depth={-b.height!r}, radius={b.radius!r})" for b in landscape.bumps),
+    ]

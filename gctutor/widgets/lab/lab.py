@@ -16,17 +16,14 @@ from gctutor.landscapes.survey import WITHOUT_CENSUS
 from gctutor.oracles.base import Oracle
 from gctutor.plots.scene import notice
 from gctutor.widgets.canvas import Gesture
-from gctutor.widgets.lab import board, records, typed
-from gctutor.widgets.lab.controls import EXAMPLES, Controls
-from gctutor.widgets.lab.experiment import RUNS, Experiment, Findings
-from gctutor.widgets.lab.fields import Dial
-from gctutor.widgets.lab.filing import Filing
-from gctutor.widgets.lab.history import History
+from gctutor.widgets.lab import edits
+from gctutor.widgets.lab.controls import EXAMPLES, Controls, NumberSlider
+from gctutor.widgets.lab.experiment import RUNS, Experiment, Findings, script
 from gctutor.widgets.lab.pictures import Pictures
-from gctutor.widgets.lab.script import script
 from gctutor.widgets.lab.setup import SETTINGS, Setup
+from gctutor.widgets.lab.storage import FileControls, History, fingerprint
 from gctutor.widgets.panel import Panel
-from gctutor.widgets.runner import Ending, Report, Runner, Work
+from gctutor.widgets.runner import Ending, Progress, Runner, Work
 
 _RUNNING = "Running…"
 
@@ -90,8 +87,9 @@ class LandscapeLab(Panel):
         if not isinstance(landscape, Landscape | None):
             raise GCTutorError(f"The lab needs a Landscape, not a {type(landscape).__name__}.")
         given = {name: v for name, v in {"eta": eta, "sigma": sigma, "delta": delta}.items() if v is not None}
-        first = replace(Setup.suggested(landscape or three_hump_camel(), start), **given)  # type: ignore[arg-type]
-        arguments = records.fingerprint(first.landscape, start, {name: getattr(first, name) for name in given})
+        suggested = Setup.suggested(landscape or three_hump_camel(), start)
+        first = replace(suggested, **given)  # type: ignore[arg-type]
+        arguments = fingerprint(first.landscape, start, {name: getattr(first, name) for name in given})
         self._history = History(first, arguments, self._keeper)
         self._news = self._history.resume()  # what the last action did that the student should know of
         self._drafts: set[widgets.Text] = set()  # fields whose text was refused
@@ -135,22 +133,22 @@ class LandscapeLab(Panel):
         return self._history.now.setup
 
     def _build(self) -> None:
-        self._controls, self._filing = Controls(), Filing()
+        self._controls, self._filing = Controls(), FileControls()
         c, filing = self._controls, self._filing
         self._runner = Runner(self, self._prepare_run, self._run_ended)
         self._pictures = Pictures(self._respond)
         self._canvases = (self._pictures.map, self._pictures.pane)
         self.children = (*c.layout(self._runner.controls, *self._canvases, filing.row), self._note)
-        edits: dict[widgets.Widget, Callable[[], Setup]] = {
-            c.delete: lambda: board.resized(self._setup, self._selected),
+        changes: dict[widgets.Widget, Callable[[], Setup]] = {
+            c.delete: lambda: edits.resize_bump(self._setup, self._selected),
             c.noise: lambda: replace(self._setup, noise=c.noise.value),
-            c.suggest: lambda: self._setup.tuned(),
+            c.suggest: lambda: self._setup.with_suggested_numbers(),
             **{field: partial(self._with_number, name) for name, field in c.numbers.items()},
         }
-        for control, edit in edits.items():
+        for control, edit in changes.items():
             self._on(control, partial(self._edit, edit))
-        self._on_dial(c.size, lambda size: board.resized(self._setup, self._selected, size=size))
-        self._on_dial(c.radius, lambda radius: board.resized(self._setup, self._selected, radius=radius))
+        self._on_slider(c.size, lambda size: edits.resize_bump(self._setup, self._selected, size=size))
+        self._on_slider(c.radius, lambda radius: edits.resize_bump(self._setup, self._selected, radius=radius))
         for name, control in c.examples.items():
             self._on(control, partial(self._open_example, name))
         for field in (c.formula, c.box):
@@ -164,22 +162,30 @@ class LandscapeLab(Panel):
         self._on(filing.replace, partial(self._save, replacing=True))
         self._on(filing.file, filing.withdraw)
 
-    def _on_dial(self, dial: Dial, change: Callable[[float], Setup]) -> None:
-        self._on(dial.slider, partial(self._edit, lambda: change(float(f"{dial.slider.value:.6g}"))))
-        self._on(dial.field, partial(self._edit, lambda: change(typed.read_number(dial.field.value, "This"))))
+    def _on_slider(self, control: NumberSlider, change: Callable[[float], Setup]) -> None:
+        def slid() -> Setup:
+            return change(float(f"{control.slider.value:.6g}"))
+
+        def typed() -> Setup:
+            return change(edits.read_number(control.field.value, "This"))
+
+        self._on(control.slider, partial(self._edit, slid))
+        self._on(control.field, partial(self._edit, typed))
 
     def _with_number(self, name: str) -> Setup:
-        value = typed.read_number(self._controls.numbers[name].value, SETTINGS[name])
+        value = edits.read_number(self._controls.numbers[name].value, SETTINGS[name])
         return replace(self._setup, **{name: value})  # type: ignore[arg-type]
 
     def _edit(self, edit: Callable[[], Setup], *, afresh: bool = False) -> None:
         """Make one undoable change. If it fails, the last good setup stays."""
-        before, self._news = self._history.now, []
+        before = self._history.now
+        self._news = []
         self._controls.headline.add_class("gc-working")
         try:
-            with collected_warnings():  # those that still hold come with the forecast
+            with collected_warnings():  # those that still hold come with the prediction
                 self._history.go_to(edit(), afresh=afresh)
-            self._news = [self._history.now.basins.news] * (self._history.now is not before)
+            if self._history.now is not before:
+                self._news = [self._history.now.basins.news]
         except GCTutorError as error:  # without advice that cannot be followed in the lab
             raise type(error)(str(error).replace(f" {WITHOUT_CENSUS}", "")) from None
         finally:
@@ -189,9 +195,11 @@ class LandscapeLab(Panel):
         """A formula or box that is refused stays in its field, to be corrected."""
         c, before = self._controls, self._setup
         self._drafts = {c.formula, c.box}
-        self._edit(partial(typed.retyped, before, c.formula.value, c.box.value))
-        is_same_start = before.start == self._setup.start  # or else the whole problem is new, and not just its goal
-        self._accepted([*typed.consequences(before, self._setup), *self._news * is_same_start])
+        self._edit(partial(edits.apply_formula, before, c.formula.value, c.box.value))
+        news = edits.side_effects(before, self._setup)
+        if before.start == self._setup.start:  # or else the whole problem is new, and not just its goal
+            news += self._news
+        self._accepted(news)
 
     def _restart(self, setup: Setup, news: str = "") -> None:
         self._edit(lambda: setup, afresh=True)
@@ -206,7 +214,8 @@ class LandscapeLab(Panel):
         self._restart(*self._filing.read())
 
     def _accepted(self, news: list[str]) -> None:
-        self._drafts, self._news = set(), news
+        self._drafts = set()
+        self._news = news
         self._show_controls()
         self._summarise()
 
@@ -214,7 +223,8 @@ class LandscapeLab(Panel):
         before = self._history.now
         if not self._drafts:
             self._history.undo()
-        self._drafts, self._news = set(), [before.basins.after(self.landscape).news]
+        self._drafts = set()
+        self._news = [before.basins.after(self.landscape).news]
         self._moved_on_from(before.setup)
 
     def _save(self, *, replacing: bool) -> None:
@@ -235,8 +245,10 @@ class LandscapeLab(Panel):
     def _show(self) -> None:
         """The quickest things first, since the student is waiting for the exponent."""
         now = self._history.now
-        with (headline := self._controls.headline).hold_sync():
-            headline.remove_class("gc-working").value = f"<b>{escape(now.headline)}</b> {escape(now.reason)}"
+        headline = self._controls.headline
+        with headline.hold_sync():
+            headline.remove_class("gc-working")
+            headline.value = f"<b>{escape(now.headline)}</b> {escape(now.reason)}"
         self._show_results()
         self._pictures.draw_map(now, self._selected, basins=False)
         self._show_controls()
@@ -246,7 +258,7 @@ class LandscapeLab(Panel):
         can_undo = bool(self._history.past or self._drafts)
         with self._quietly():
             for name in self._controls.show(self._setup, self._selected, self._drafts, can_undo=can_undo):
-                self._on_dial(self._controls.parameters[name], partial(self._with_parameter, name))
+                self._on_slider(self._controls.parameters[name], partial(self._with_parameter, name))
 
     def _with_parameter(self, name: str, value: float) -> Setup:
         return replace(self._setup, landscape=self.landscape.with_params(**{name: value}))
@@ -257,40 +269,45 @@ class LandscapeLab(Panel):
 
     def _summarise(self) -> None:
         now, findings = self._history.now, self._findings
-        is_current = findings and findings.setup == self._setup
-        lines, caveats = (findings.lines, findings.caveats) if findings and is_current else ([], [])
-        drafts = ["The formula or box as typed is not in use. Correct it, or press Undo."] * bool(self._drafts)
-        self._warnings = [*filter(None, self._news), *drafts, *now.caveats, *caveats]
-        self._summary = [*now.remarks, *lines]
+        self._warnings = [text for text in self._news if text]
+        if self._drafts:
+            self._warnings.append("The formula or box as typed is not in use. Correct it, or press Undo.")
+        self._warnings += now.caveats
+        self._summary = list(now.remarks)
+        if findings and findings.setup == self._setup:
+            self._warnings += findings.caveats
+            self._summary += findings.lines
         if not self._warnings and not self._summary:
             self._summary = [f"Run tests the prediction on {RUNS} runs of SGD at each of six step sizes."]
 
     def _respond(self, gesture: Gesture) -> None:
         with self._guard():
             if gesture.id not in ("", "start"):
-                if int(gesture.id.split()[1]) >= len(self.landscape.bumps):
+                index = int(gesture.id.split()[1])
+                if index >= len(self.landscape.bumps):
                     return  # deleted while the gesture was on its way
-                self._selected = int(gesture.id.split()[1])
+                self._selected = index
             if gesture.kind == "drag":
-                self._pictures.preview(self._history.now, board.dragged(self._setup, gesture), self._selected)
+                self._pictures.preview(self._history.now, edits.apply_drag(self._setup, gesture), self._selected)
             elif gesture.kind == "drop":
-                self._edit(partial(board.dragged, self._setup, gesture))
+                self._edit(partial(edits.apply_drag, self._setup, gesture))
             elif (gesture.kind, gesture.id) in [("click", ""), ("tap", "start")] and self.landscape.dim <= 2:
-                self._edit(partial(board.clicked, self._setup, self._controls.tool.value, gesture))
+                self._edit(partial(edits.apply_click, self._setup, self._controls.tool.value, gesture))
             elif gesture.kind == "key" and self._selected is not None and gesture.id != "start":
-                self._edit(partial(board.keyed, self._setup, self._selected, gesture.key))
+                self._edit(partial(edits.apply_key, self._setup, self._selected, gesture.key))
             elif gesture.kind == "press":
                 self._pictures.draw_map(self._history.now, self._selected)
                 self._show_controls()
 
     def _prepare_run(self) -> Work:
         experiment = Experiment(self._setup, self.exponent)
-        self._findings, self._news = Findings(self._setup, notice(_RUNNING), [_RUNNING]), []
+        self._findings = Findings(self._setup, notice(_RUNNING), [_RUNNING])
+        self._news = []
         with self._quietly():
             self._controls.view.value = "Times"
         self._show_results()
 
-        def work(report: Report) -> None:
+        def work(report: Progress) -> None:
             for findings in experiment.findings(report):
                 with self._guard():
                     self._findings = findings

@@ -1,21 +1,34 @@
-"""Everything that the student has set in the lab, as one immutable value that Undo can return to."""
+"""What the student sets in the lab, as one immutable value, and how the lab suggests values to begin with."""
 
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gctutor.core import inputs
 from gctutor.core.display import coordinates, listing
 from gctutor.core.errors import GCTutorError
+from gctutor.core.inputs import Array
+from gctutor.core.sampling import spread
 from gctutor.functions.bumps import Bump
 from gctutor.landscapes.landscape import Landscape, Place, edited, locate
+from gctutor.landscapes.places import targets_of
 from gctutor.landscapes.survey import MAX_CENSUS_DIM
+from gctutor.landscapes.target import Target
 from gctutor.oracles.base import Oracle
-from gctutor.widgets.lab.suggest import suggest_settings, suggest_start, suits
-from gctutor.widgets.noises import NOISES, make_oracle
+from gctutor.oracles.gaussian import GaussianOracle
+from gctutor.oracles.truncated import TruncatedGaussianOracle
+from gctutor.theory.transitions import transition_graph
 
 SETTINGS = {"eta": "The step size η", "sigma": "The noise σ", "delta": "The tolerance δ", "seed": "The seed"}
+NOISES = ("isotropic", "0.4σ along x", "0.4σ along y", "growing with f", "cut off at 2σ")
+
 _MAX_SEED = 10**9  # a notebook passes through JavaScript, which would round a much larger one
+_SUGGESTED_STEP = 0.05  # η × curvature. Steps are unstable from 2, and at a fortieth of that they follow the flow
+_SUGGESTED_DEPTH = 4  # E/η: the exponential shows, and Run takes seconds
+_LONGEST_STEP = 0.5  # η × curvature up to which an edit keeps the settings: a quarter of the way to instability
+_DEPTHS = (1, 12)  # E/η within which it does: below, there is no wait to see, and above, Run takes minutes
+_ROUND_NUMBERS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 10])
 
 
 @dataclass(frozen=True)
@@ -44,7 +57,7 @@ class Setup:
                 "Use gc.hitting_times and gc.transition_graph on it directly."
             )
         point = suggest_start(landscape) if start is None else locate(landscape, start)
-        return cls(landscape, tuple(point.tolist()), *suggest_settings(landscape, point, noise), noise)
+        return cls(landscape, tuple(point.tolist()), *suggest_numbers(landscape, point, noise), noise)
 
     @property
     def settings(self) -> list[str]:
@@ -55,7 +68,7 @@ class Setup:
     def moved_to(self, landscape: Landscape) -> "Setup":
         """The settings stay if they suit the new landscape, so that a small edit can be compared with what was."""
         kept = replace(self, landscape=landscape)
-        if landscape.dim == self.landscape.dim and suits(kept.oracle, np.array(self.start), self.eta):
+        if landscape.dim == self.landscape.dim and is_suitable(kept.oracle, np.array(self.start), self.eta):
             return kept
         return replace(Setup.suggested(landscape, noise=self.noise), seed=self.seed)
 
@@ -68,9 +81,9 @@ class Setup:
         """The shelved setup of that dimension if there is one, or else this one."""
         return next((old for old in self.shelved if old.landscape.dim == dim), self)
 
-    def tuned(self) -> "Setup":
-        settings = suggest_settings(self.landscape, np.array(self.start), self.noise)
-        return replace(self, eta=settings.eta, sigma=settings.sigma, delta=settings.delta)
+    def with_suggested_numbers(self) -> "Setup":
+        numbers = suggest_numbers(self.landscape, np.array(self.start), self.noise)
+        return replace(self, eta=numbers.eta, sigma=numbers.sigma, delta=numbers.delta)
 
     @property
     def oracle(self) -> Oracle:
@@ -81,3 +94,84 @@ class Setup:
         bumps = list(self.landscape.bumps)
         bumps[index : index + 1] = [bump] if bump else []
         return replace(self, landscape=edited(self.landscape, bumps=bumps))
+
+
+def make_oracle(noise: str, landscape: Landscape, sigma: float) -> Oracle:
+    kind, options = oracle_recipe(noise, landscape, sigma)
+    return kind(landscape, **options)
+
+
+def oracle_recipe(noise: str, landscape: Landscape, sigma: float) -> tuple[Any, dict[str, Any]]:
+    """The oracle's class, and its arguments after the landscape as plain numbers, lists and text."""
+    if noise.startswith("0.4σ"):
+        weak_axis = "xy".index(noise[-1])
+        sizes = np.where(np.arange(landscape.dim) == weak_axis, 0.4 * sigma, sigma)
+        return GaussianOracle, {"cov": np.diag(sizes**2).tolist()}
+    if noise == "growing with f":  # from σ²/2 at the global minimum to σ² at a typical height, levelling off at 3σ²/2
+        lowest = targets_of(landscape, None)[0].value
+        heights = landscape(spread(landscape.box, 512))
+        typical = np.quantile(heights, 0.4) - lowest or 1.0
+        return GaussianOracle, {"variance": f"{sigma**2:.15g}*(0.5 + tanh(0.55*(f - {lowest:.15g})/{typical:.15g}))"}
+    if noise == "cut off at 2σ":
+        return TruncatedGaussianOracle, {"sigma": sigma, "radius": 2 * sigma}
+    return GaussianOracle, {"sigma": sigma}
+
+
+class Numbers(NamedTuple):
+    eta: float
+    sigma: float
+    delta: float
+
+
+def suggest_start(landscape: Landscape) -> Array:
+    """The highest spurious minimum, or failing that a point well away from the global minima."""
+    targets = targets_of(landscape, None)
+    spurious = [c for c in landscape.critical_components if c.kind == "minimum" and c not in targets]
+    if spurious:
+        return max(spurious, key=lambda c: c.value).point
+    center = landscape.box.mean(axis=1)
+    points = center + 0.7 * (spread(landscape.box, 64, skip=1) - center)
+    return points[Target.of(targets).distance(points).argmax()]
+
+
+def suggest_numbers(landscape: Landscape, start: Array, noise: str = NOISES[0]) -> Numbers:
+    """A step size well inside the stable range, noise that makes E/η about 4, and a tolerance of two steps."""
+    hessians = landscape.hessian(spread(landscape.box, 128))
+    typical_curvature = np.median(np.abs(np.linalg.eigvalsh(hessians)).max(axis=1))
+    eta = _rounded(_SUGGESTED_STEP / max(_curvature(landscape, start), typical_curvature))
+
+    sigma = (
+        0.01 * np.ptp(landscape.box, axis=1).min() / eta
+    )  # steps of a hundredth of the box serve if there is no trap
+    energy = transition_graph(make_oracle(noise, landscape, sigma)).energy_from(start)
+    if 0 < energy < np.inf:
+        sigma *= np.sqrt(energy / (_SUGGESTED_DEPTH * eta))  # E falls like 1/σ²
+    sigma = _rounded(sigma)
+
+    step = eta * sigma
+    distance_to_goal = float(Target.of(landscape.global_minima).distance(start))
+    delta = min(step * max(2, landscape.dim), distance_to_goal / 3) or step
+    return Numbers(eta, sigma, _rounded(delta))
+
+
+def is_suitable(oracle: Oracle, start: Array, eta: float) -> bool:
+    """Whether the start is in the box, the step is stable, and there is a wait that is neither slight nor hopeless."""
+    landscape = oracle.landscape
+    if (np.clip(start, *landscape.box.T) != start).any():
+        return False
+    if eta * _curvature(landscape, start) > _LONGEST_STEP:
+        return False
+    depth = transition_graph(oracle).energy_from(start) / eta
+    return bool(_DEPTHS[0] <= depth <= _DEPTHS[1])
+
+
+def _curvature(landscape: Landscape, start: Array) -> float:
+    points = np.vstack([start, *(c.point for c in landscape.critical_components)])
+    return float(np.abs(np.linalg.eigvalsh(landscape.hessian(points))).max())
+
+
+def _rounded(value: float) -> float:
+    """To the nearest round number, by ratio."""
+    candidates = 10 ** np.floor(np.log10(value)) * _ROUND_NUMBERS
+    nearest = candidates[np.abs(np.log(candidates / value)).argmin()]
+    return float(f"{nearest:.2g}")

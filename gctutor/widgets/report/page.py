@@ -1,33 +1,37 @@
-"""The report's rows, and how they are shown."""
+"""The report as it is shown: its rows and its three pictures."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from html import escape
 
+import numpy as np
 from IPython.display import display
 
 from gctutor.core import inputs
 from gctutor.core.display import coordinates, html_of, listing
 from gctutor.core.errors import collected_warnings, warn
-from gctutor.core.inputs import Seed
+from gctutor.core.inputs import Array, Seed
 from gctutor.experiments.runs import HittingTimes
-from gctutor.landscapes.landscape import Place, locate, require_census, survey_of
+from gctutor.landscapes.landscape import Landscape, Place, locate, require_census, survey_of
 from gctutor.landscapes.places import Targets
 from gctutor.oracles.base import Oracle, require_oracle
+from gctutor.plots import terrain
 from gctutor.plots.descriptions import alt_metadata, describe
+from gctutor.plots.graphs import by_height, is_tangle
 from gctutor.plots.render import still
-from gctutor.plots.scene import Scene
+from gctutor.plots.scene import INK, MUTED, ORANGE, PURPLE, Dots, Line, Scene, Text, notice, span, xy
+from gctutor.plots.times import histogram
+from gctutor.plots.trees import tree_scene
 from gctutor.theory.assumptions import Assumptions, assumptions_given
 from gctutor.theory.transitions import LandscapeGraph, costs_behind, transition_graph
-from gctutor.widgets.report.pictures import graph_scene, overview, times_scene
-from gctutor.widgets.report.prediction import predict
-from gctutor.widgets.report.settings import choose
-from gctutor.widgets.report.traps import Theory
-from gctutor.widgets.report.trial import RUNS
-from gctutor.widgets.report.verdict import judge
+from gctutor.widgets.report import words
+from gctutor.widgets.report.prediction import Prediction, Theory, log_prefactor, predict
+from gctutor.widgets.report.strays import Strays
+from gctutor.widgets.report.trial import RUNS, Trial, choose_settings
+from gctutor.widgets.report.verdict import judge, noise_needed
 
-_SAME = 1e-3  # the accuracy of an exponent
+_SAME = 1e-3  # the relative accuracy of an exponent: two that are closer than this are called the same
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,15 +142,16 @@ def report(
         graph = transition_graph(oracle, targets)
         theory = Theory.of(graph, point)
         typical = graph.typical_energy(theory.basin)
-        choice = choose(graph, point, theory.exponent, eta, delta)
-        trial, checks = choice.trial, assumptions_given(oracle, costs_behind(graph))
+        choice = choose_settings(graph, point, theory.exponent, eta, delta)
+        trial = choice.trial
+        checks = assumptions_given(oracle, costs_behind(graph))
         runs = trial.run(streams, trial.horizon // 10 if choice.hopeless else trial.horizon, pooled=True)
         prediction = predict(theory, trial, streams, rng)
         verdict = judge(theory, choice, runs, prediction)
         scenes = [
-            overview(graph, point, theory.basin),
-            graph_scene(theory, verdict.strays),
-            times_scene(theory, trial, runs, prediction),
+            _overview(graph, point, theory.basin),
+            _graph_scene(theory, verdict.strays),
+            _times_scene(theory, trial, runs, prediction),
         ]
     if verdict.strays:
         warn(verdict.strays.explain())
@@ -174,10 +179,9 @@ def report(
 
 def _simulated(runs: HittingTimes) -> str:
     """The verdict gives the advice on lost runs, and can be more exact."""
-    lost = [
-        f"{number} {fate}" for number, fate in [(runs.censored, "unfinished"), (runs.diverged, "diverged")] if number
-    ]
-    return runs.summary + f" Left out: {listing(lost)}." * bool(lost)
+    fates = {"unfinished": runs.censored, "diverged": runs.diverged}
+    lost = [f"{number} {fate}" for fate, number in fates.items() if number]
+    return f"{runs.summary} Left out: {listing(lost)}." if lost else runs.summary
 
 
 def _typical(typical: float, exponent: float) -> str:
@@ -190,5 +194,94 @@ def _bottleneck(theory: Theory) -> str:
     if theory.bottleneck:
         return str(theory.bottleneck)
     if theory.exponent:
-        return f"No path leads to the target from {listing(theory.prisons) or 'some well'}."
+        return f"No path leads to the target from {listing(theory.closed_wells) or 'some well'}."
     return "There is none: no trap is both deep enough and near enough to make an exponential wait."
+
+
+def _overview(graph: LandscapeGraph, start: Array, basin: str) -> Scene:
+    """The map or, above two dimensions, f along straight lines through the nodes of the cheapest forest's route."""
+    landscape: Landscape = graph.oracle.landscape
+    if landscape.dim <= 2:
+        scene = terrain.terrain(landscape, basins=True).add(*terrain.critical_marks(landscape))
+        return scene.add(Dots(terrain.on_terrain(landscape, start), INK, "square", 4, label="start"))
+    with collected_warnings():
+        following, route = dict(graph.forest().edges), [basin]
+    while route[-1] in following:
+        route.append(following[route[-1]])
+    if len(route) == 1 and np.allclose(start, landscape[basin].point):
+        return notice(f"No route leads on from {basin}.")
+    corners = np.array([start, *(landscape[name].point for name in route)])
+    distances = np.r_[0, np.cumsum(np.linalg.norm(np.diff(corners, axis=0), axis=1))]
+    along = np.linspace(0, distances[-1], 400)
+    heights = landscape(np.column_stack([np.interp(along, distances, column) for column in corners.T]))
+    scene = Scene(span(along), span(heights, margin=0.12), "distance along the cheapest route", "f")
+    scene.add(Line(xy(along, heights)))
+    for distance, name in zip(distances[1:], route, strict=True):
+        scene.add(Text((distance, landscape[name].value), name, offset=(0, 12)))
+    return scene
+
+
+def _graph_scene(theory: Theory, strays: Strays | None) -> Scene:
+    if is_tangle(theory.graph):
+        scene = tree_scene(theory.graph, theory.basin, ringed=strays.trap if strays else None)
+    else:
+        scene = by_height(theory.graph, theory.basin, costs=False)
+        if strays:
+            place = (theory.graph.nodes.index(strays.trap), theory.graph.oracle.landscape[strays.trap].value)
+            scene.marks.insert(0, Dots([place], ORANGE, size=11, hollow=True))
+    if strays:
+        scene.title = f"1 run in {words.roughly(-strays.log_share)} strays into {strays.trap}"
+    return scene
+
+
+def _times_scene(theory: Theory, trial: Trial, runs: HittingTimes, prediction: Prediction) -> Scene:
+    """The histogram with the predicted mean or, if the noise is too weak for any run to arrive, what more would do."""
+    if trial.in_goal:
+        return notice("The start is in the goal.")
+    log_steps = prediction.log_steps
+    if not len(runs.arrivals) and runs.censored > runs.diverged and (factor := noise_needed(theory, trial)):
+        return _by_noise(theory, trial, log_steps, factor, runs.steps.max())
+    scene = histogram(runs)
+    if len(runs.arrivals) and log_steps is not None and np.isfinite(log_steps):
+        label = f"predicted {words.steps(log_steps)}"
+        low, high = np.log(scene.xlim)
+        edge = high + max(high - low, 1)  # farther out, it would squeeze the runs into a sliver
+        place = np.exp(min(log_steps, edge))
+        scene.xlim = (min(scene.xlim[0], place / 1.3), max(scene.xlim[1], place * 1.3))
+        if log_steps <= edge:
+            scene.add(Line(xy(place, scene.ylim), PURPLE, label=label))
+        else:
+            tail = scene.xlim[1] ** 0.2 * np.exp(0.8 * high)  # a fifth of the way from the runs to the edge
+            level = scene.ylim[1] / 3
+            scene.add(Line(xy([tail, place], level), PURPLE, arrow=1))
+            scene.add(Text((place, level), label, PURPLE, (0, 14), "end"))
+    scene.ylim = (0, 1.25 * scene.ylim[1])  # room for the legend
+    return scene
+
+
+def _by_noise(theory: Theory, trial: Trial, log_steps: float | None, needed: float, stopped: int) -> Scene:
+    """Noise k times as large divides the exponent by k²."""
+    assert theory.bottleneck
+    depth, factors = theory.exponent / trial.eta, np.geomspace(1, 1.5 * needed, 100)
+    front = log_prefactor(trial, theory.bottleneck) if log_steps is None else max(log_steps - depth, 0)
+
+    def digits(factor: Array | float) -> Array:
+        return (front + depth / np.square(factor)) / np.log(10)
+
+    reach = np.log10(stopped)
+    scene = Scene(
+        span(factors, log=True),
+        span(digits(factors), reach, log=True, margin=0.1),
+        "size of the noise, against now",
+        "log₁₀ of the mean steps, roughly",
+        "No run arrived",
+        xlog=True,
+        ylog=True,
+        legend="upper right",
+    )
+    return scene.add(
+        Line(xy(factors, digits(factors)), INK),
+        Line(xy(scene.xlim, reach), MUTED, dashed=True, label="where the runs stopped"),
+        Dots(xy(1, digits(1)), INK, "square", label="now"),
+        Dots(xy(needed, digits(needed)), PURPLE, label=f"{needed:.2g} times the noise"),
+    )

@@ -1,24 +1,28 @@
-"""The predicted number of steps, by the first method that applies."""
+"""The predicted number of steps: roughly from the exponent, and then by the first method that applies."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_ndtr, logsumexp
 
 from gctutor.core.errors import GCTutorError, collected_warnings
-from gctutor.core.inputs import Seed, Words
+from gctutor.core.inputs import Array, Seed, Words
 from gctutor.experiments.splitting import splitting
 from gctutor.landscapes.target import Target
 from gctutor.solver.solve import AIM, log_mean_hitting_time
 from gctutor.theory.kramers import log_kramers_time
+from gctutor.theory.transitions import Bottleneck, LandscapeGraph
 from gctutor.widgets.report import words
-from gctutor.widgets.report.settings import tolerance
-from gctutor.widgets.report.traps import Theory
-from gctutor.widgets.report.trial import RUNS, Trial, fresh
+from gctutor.widgets.report.trial import RUNS, Trial, curvature, default_tolerance, fresh_streams
 
-SOLVER, KRAMERS, SPLITTING, DESCENT = "the solver", "the Eyring–Kramers law", "splitting", "short runs alone"
+SOLVER = "the solver"
+KRAMERS = "the Eyring–Kramers law"
+SPLITTING = "splitting"
+DESCENT = "short runs alone"
+
 _KRAMERS_ERROR = 0.2  # in ln E[τ]: the law's next term is of relative size η/E
 _MOST_WELLS = {KRAMERS: 16, SPLITTING: 2}  # to predict from: splitting takes seconds for each
 _DEEPEST = 200  # E/η, past which splitting takes long and its copies seldom reach the top
@@ -26,6 +30,64 @@ _COVERED = 0.98  # of the expected wait, beyond which further wells are not wort
 _ROUGH = 0.5  # the error in ln E[τ], from the wells' shares, past which the figure is only an order of magnitude
 
 Law = Callable[[str], tuple[float, float]]  # from a well's name to ln E[τ] and its error
+
+
+class Theory(NamedTuple):
+    """The graph's answers for one start."""
+
+    graph: LandscapeGraph
+    exponent: float
+    basin: str
+    bottleneck: Bottleneck | None  # None if the exponent is zero or infinite
+    closed_wells: dict[str, float]  # for each well within reach from which no target is, the cost of getting there
+
+    @classmethod
+    def of(cls, graph: LandscapeGraph, start: Array) -> "Theory":
+        landscape, exponent = graph.oracle.landscape, graph.energy_from(start)
+        basin = landscape.basin(start)
+        if np.isfinite(exponent):
+            # A bottleneck that the start shares with its basin needs no search for paths from the start.
+            place = start if _exceeds(exponent, graph.energy(basin)) else basin
+            return cls(graph, exponent, basin, graph.bottleneck(place), {})
+        wells = [c.name for c in landscape.critical_components if c.kind == "minimum" and np.isinf(graph.energy(c))]
+        closed = [well for well in wells if all(np.isinf(graph.cost(well, target)) for target in graph.targets)]
+        costs = {well: graph.cost_from(start, well) for well in closed}
+        within_reach = {well: cost for well, cost in costs.items() if np.isfinite(cost)}
+        return cls(graph, exponent, basin, None, within_reach)
+
+    def log_waits(self, trial: Trial) -> dict[str, float]:
+        """For each well that is the bottleneck of some minimum, roughly the steps that a run spends once it is in."""
+        found = [self.graph.bottleneck(well) for well in trial.traps if np.isfinite(self.graph.energy(well))]
+        waits = {b.trap: log_prefactor(trial, b) + b.escape / trial.eta for b in [*found, self.bottleneck] if b}
+        return waits | dict.fromkeys(self.closed_wells, np.inf)
+
+    def log_share(self, trap: str, eta: float) -> float:
+        """Roughly the share of runs that fall in. Minus infinity for a trap that the exponent does not speak of."""
+        detours = self.closed_wells | ({self.bottleneck.trap: self.bottleneck.detour} if self.bottleneck else {})
+        depth = detours.get(trap, np.inf) / eta
+        if _exceeds(self.exponent, self.graph.energy(self.basin)):  # one chance, on the way down: a Gaussian tail
+            return float(log_ndtr(-np.sqrt(2 * depth)))
+        return -depth
+
+    def log_steps(self, trial: Trial) -> float:
+        """Roughly the steps that the bottleneck adds to the mean."""
+        if (neck := self.bottleneck) is None:
+            return np.inf if self.exponent else -np.inf
+        return self.log_share(neck.trap, trial.eta) + log_prefactor(trial, neck) + neck.escape / trial.eta
+
+
+def _exceeds(energy: float, other: float) -> bool:
+    """By more than rounding."""
+    return energy > other * (1 + 1e-6)
+
+
+def log_prefactor(trial: Trial, bottleneck: Bottleneck) -> float:
+    """The factor in front of exp(E/η), to an order of magnitude: Kramers' own, as if on a line."""
+    points = [trial.landscape[name].point for name in (bottleneck.trap, bottleneck.summit)]
+    well, summit = curvature(trial.landscape, points)
+    product = max(well * summit, max(well, summit) ** 2 / 100)  # a flat point counts as a hundredth of the other
+    rate = trial.eta * np.sqrt(product) / (2 * np.pi)
+    return float(-np.log(max(rate, 1 / trial.horizon)))
 
 
 @dataclass(frozen=True)
@@ -63,7 +125,7 @@ def predict(theory: Theory, trial: Trial, streams: Words, rng: Seed) -> Predicti
                 if method == SOLVER:
                     found = Prediction(log_time(SOLVER, trial), SOLVER, AIM)
                 else:
-                    wells = wells or _FirstWells.of(theory, trial, fresh(streams[1:], RUNS))
+                    wells = wells or _FirstWells.of(theory, trial, fresh_streams(streams[1:], RUNS))
                     found = wells.predict(theory, trial, method, partial(_from_well, method, theory, trial, rng))
             except GCTutorError as error:
                 refusals.append(str(error))
@@ -101,7 +163,7 @@ class _FirstWells:
     @classmethod
     def of(cls, theory: Theory, trial: Trial, streams: Words) -> "_FirstWells":
         landscape = trial.landscape
-        radius = max(trial.delta, tolerance(trial.oracle, trial.start, trial.targets, trial.eta))
+        radius = max(trial.delta, default_tolerance(trial.oracle, trial.start, trial.targets, trial.eta))
         if theory.basin in trial.traps and Target.of([landscape[theory.basin]]).distance(trial.start) <= radius:
             return cls({theory.basin: 0.0})
         landings = replace(trial, delta=radius).landings(trial.traps, streams)
@@ -110,7 +172,7 @@ class _FirstWells:
             raise GCTutorError("Too few short runs from the start reached a minimum to predict from.")
         shares = {well: float(np.log(counts[well] / runs)) for well in trial.traps if counts[well]}
         seen = max((theory.graph.energy(well) for well in shares), default=0)
-        if theory.bottleneck and theory.exponent > seen * (1 + 1e-6):  # a trap too rare for any of these runs
+        if theory.bottleneck and _exceeds(theory.exponent, seen):  # a trap too rare for any of these runs
             trap = theory.bottleneck.trap
             shares[trap] = min(theory.log_share(trap, trial.eta), -np.log(runs))
         return cls(shares, landings.steps, runs)
@@ -120,16 +182,23 @@ class _FirstWells:
             return Prediction(float(np.log(max(self.steps, 1))), DESCENT, AIM, landings=self.runs, simulated=1)
         weights = {well: share + theory.graph.energy(well) / trial.eta for well, share in self.log_shares.items()}
         wells = sorted(weights, key=lambda well: -weights[well])
-        covered = np.cumsum(np.exp([weights[well] for well in wells] - logsumexp(list(weights.values()))))
-        wells = wells[: min(int(np.searchsorted(covered, _COVERED)) + 1, _MOST_WELLS[method])]
-        part = covered[len(wells) - 1]
+        log_weights = np.array([weights[well] for well in wells])
+        covered = np.cumsum(np.exp(log_weights - logsumexp(log_weights)))
+        needed = int(np.searchsorted(covered, _COVERED)) + 1
+        wells = wells[: min(needed, _MOST_WELLS[method])]
+        part = covered[len(wells) - 1]  # of the wait that these wells stand for
+
         times, errors = np.transpose([law(well) for well in wells])
         shares = np.array([self.log_shares[well] for well in wells])
         terms = shares + times - np.log(part)
-        total = float(np.logaddexp(logsumexp(terms), np.log(self.steps) if self.steps else -np.inf))
+        log_descent = np.log(self.steps) if self.steps else -np.inf
+        total = float(np.logaddexp(logsumexp(terms), log_descent))
         portions = np.exp(terms - total)
+
         # Two standard errors of each count. A share that no run bore out is as doubtful as a count of one.
-        counting = 2 * np.sqrt(-np.expm1(shares) / np.maximum(self.runs * np.exp(shares), 1))
+        counts = np.maximum(self.runs * np.exp(shares), 1)
+        counting = 2 * np.sqrt(-np.expm1(shares) / counts)
         sampling = float(np.linalg.norm(portions * counting) + (1 - part) * portions.sum())
-        error, descent = min(sampling, _ROUGH) + float(portions @ errors), float(1 - portions.sum())
+        error = min(sampling, _ROUGH) + float(portions @ errors)
+        descent = float(1 - portions.sum())
         return Prediction(total, method, error, landings=self.runs, rough=sampling > _ROUGH, simulated=descent)

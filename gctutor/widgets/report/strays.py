@@ -8,16 +8,15 @@ from gctutor.core.display import listing
 from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.experiments.runs import HittingTimes
 from gctutor.widgets.report import words
-from gctutor.widgets.report.prediction import KRAMERS, SOLVER, Prediction, log_time
-from gctutor.widgets.report.traps import Theory
+from gctutor.widgets.report.prediction import KRAMERS, SOLVER, Prediction, Theory, log_time
 from gctutor.widgets.report.trial import PILOTS, RUNS, Landings, Trial, steps_per_arrival, streams_of
 
-_DEEP = 10  # a trap is deep if it holds a run for this many times the median
-_RARE = 0.1  # the largest share of runs that counts as straying
-_COUNTABLE = 4  # strays, below which their number says little of their share
+_DEEP = 10  # a trap is deep if it holds a run for this many medians. 1 exponential wait in 1,000 is so long
+_RARE = 0.1  # the largest share of runs that counts as straying. With more, 200 runs sample the trap well
+_COUNTABLE = 4  # strays, below which their number gives their share to worse than 50%
 _SUSPECTS = 2  # traps to weigh, each of which may cost two calls of the solver
 _ENOUGH = 10  # strays among the report's own runs, from which on their interval allows for them
-_WEIGHTY = 0.3  # strays matter if they add this much of the other runs' mean or, by a rough figure, all of it
+_WEIGHTY = 0.3  # strays matter if they add this much of the other runs' mean: twice the half-width of its interval
 
 
 @dataclass(frozen=True)
@@ -40,10 +39,10 @@ class Strays:
 
     def describe(self) -> str:
         rule = "rule" if self.log_steps > np.log(self.typical) else "weigh on"
-        where = self.trap + f" (or {listing(self.others)})" * bool(self.others)
+        where = f"{self.trap} (or {listing(self.others)})" if self.others else self.trap
         wait = "never leaves" if np.isinf(self.log_wait) else f"then needs about {words.roughly(self.log_wait)} steps"
         expected = RUNS * np.exp(self.log_share)
-        average = f", where {expected:.2g} would on average" * bool(expected > 0.01)
+        average = f", where {expected:.2g} would on average" if expected > 0.01 else ""
         return (
             f"Rare strays into {self.trap} {rule} the mean. About 1 run in {words.roughly(-self.log_share)} falls into "
             f"{where} ({self.basis}) and {wait}, while the others take about {words.roughly(np.log(self.typical))}. "
@@ -62,16 +61,17 @@ def find_strays(theory: Theory, trial: Trial, runs: HittingTimes, prediction: Pr
         return None
     landings = trial.landings(list(waits), streams_of(runs))
     counts, total = landings.counts, len(landings.names)
-    shares = {  # an unseen trap cannot be much commoner than one run in the total
-        trap: np.log(counts[trap] / total) if counts[trap] else min(theory.log_share(trap, trial.eta), -np.log(total))
-        for trap in waits
-        if counts[trap] <= _RARE * total
-    }
+    shares = {}
+    for trap in waits:
+        if not counts[trap]:  # an unseen trap cannot be much commoner than one run in the total
+            shares[trap] = min(theory.log_share(trap, trial.eta), -np.log(total))
+        elif counts[trap] <= _RARE * total:
+            shares[trap] = np.log(counts[trap] / total)
     # Only the solver can weigh a trap that neither the runs nor the exponent reach, as by a jump over the target.
     suspects = [trap for trap in shares if shares[trap] > -np.inf or prediction.method == SOLVER]
     suspects.sort(key=lambda trap: (shares[trap] + waits[trap], waits[trap], shares[trap]), reverse=True)
     for trap in suspects[:_SUSPECTS]:
-        twins = [other for other in suspects if other != trap and np.isclose(waits[other], waits[trap], 0, 1)]
+        twins = [other for other in suspects if other != trap and np.isclose(waits[other], waits[trap], rtol=0, atol=1)]
         if strays := _weigh([trap, *twins], shares[trap], waits[trap], landings, trial, runs, prediction):
             return strays
     return None
@@ -87,7 +87,9 @@ def _weigh(
     prediction: Prediction,
 ) -> Strays | None:
     """The strays into a trap and its equally deep twins, if they matter. The share and the wait are first guesses."""
-    trap, count, total = group[0], sum(landings.counts[name] for name in group), len(landings.names)
+    trap = group[0]
+    count = sum(landings.counts[name] for name in group)
+    total = len(landings.names)
     fell = np.isin(landings.names[: len(runs.times)], group)
     if fell.sum() >= _ENOUGH:
         return None
@@ -102,7 +104,7 @@ def _weigh(
     )
     if prediction.method == SOLVER:
         strays = _by_the_solver(strays, trial, prediction, count, total)
-    weighty = _WEIGHTY if count >= _COUNTABLE or strays.check else 1
+    weighty = _WEIGHTY if count >= _COUNTABLE or strays.check else 1  # a rough figure has to double the mean
     return strays if strays.log_steps > np.log(weighty * strays.typical) else None
 
 
@@ -137,6 +139,7 @@ def _by_the_solver(strays: Strays, trial: Trial, prediction: Prediction, count: 
     strays = replace(strays, check=f"With runs stopped at {strays.trap}, the solver gives {words.steps(without)}. ")
     if count >= _COUNTABLE:
         return strays
-    added = prediction.log_steps + np.log(max(-np.expm1(min(without - prediction.log_steps, 0)), 1e-300))
+    fraction_removed = -np.expm1(min(without - prediction.log_steps, 0))
+    added = prediction.log_steps + np.log(max(fraction_removed, 1e-300))
     basis = f"by the solver; {count or 'none'} of {total:,} did"
     return replace(strays, log_share=min(added - strays.log_wait, 0), basis=basis)

@@ -14,16 +14,16 @@ from gctutor.landscapes.target import Target
 from gctutor.oracles.builtin import noise_of
 from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.widgets.report import words
-from gctutor.widgets.report.prediction import DESCENT, KRAMERS, SOLVER, Prediction
-from gctutor.widgets.report.settings import AIM, Choice
+from gctutor.widgets.report.prediction import DESCENT, KRAMERS, SOLVER, Prediction, Theory, log_prefactor
 from gctutor.widgets.report.strays import Strays, find_strays
-from gctutor.widgets.report.traps import Theory, log_attempt
 from gctutor.widgets.report.trial import (
+    AIMED_DEPTH,
     PILOTS,
     RUNS,
+    Choice,
     Trial,
     curvature,
-    fresh,
+    fresh_streams,
     steps_per_arrival,
     streams_of,
     unfinished,
@@ -46,17 +46,16 @@ def judge(theory: Theory, choice: Choice, runs: HittingTimes, prediction: Predic
     if trial.in_goal:
         return Verdict(f"The start is already within δ = {trial.delta:g} of the target, so τ = 0. Start elsewhere.")
     if np.isinf(theory.exponent):
-        return _endless(theory, trial, runs, prediction)
+        return _infinite_exponent(theory, trial, runs, prediction)
     if len(runs.arrivals) < RUNS / 2:
         return Verdict(_mostly_lost(theory, choice, runs, prediction))
 
-    simulated, lost = np.log(runs.mean), _losses(trial, runs)
-    gap = None if prediction.log_steps is None else prediction.log_steps - simulated
+    lost = _losses(trial, runs)
+    gap = None if prediction.log_steps is None else prediction.log_steps - np.log(runs.mean)
     agree = gap is not None and abs(gap) <= prediction.error + _CHANCE * runs.standard_error / runs.mean
+    too_quick = gap is not None and gap > 0 and not agree
+    unexplained = gap is None or too_quick or runs.censored or _overlooked(theory, trial, runs, prediction)
     ragged = runs.standard_error > _RAGGED * runs.mean
-    unexplained = (
-        gap is None or (gap > 0 and not agree) or runs.censored or _overlooked(theory, trial, runs, prediction)
-    )
     if (unexplained or ragged) and (strays := find_strays(theory, trial, runs, prediction)):
         if gap is not None and not unexplained and _inside(runs, gap):
             return Verdict(_join(_agreement(runs, prediction, gap), strays.describe(), lost))
@@ -74,7 +73,8 @@ def noise_needed(theory: Theory, trial: Trial) -> float | None:
     """The factor on the noise's size that would let runs arrive at this step size, if more noise is the cure."""
     if theory.bottleneck is None:
         return None
-    aim = np.clip(np.log(trial.horizon / 30) - log_attempt(trial, theory.bottleneck), 2, AIM)
+    log_wait = np.log(trial.horizon / 30)  # a mean wait so short that even the slowest runs arrive
+    aim = np.clip(log_wait - log_prefactor(trial, theory.bottleneck), 2, AIMED_DEPTH)
     factor = float(np.sqrt(theory.exponent / (trial.eta * aim)))
     return factor if factor > 1.05 else None
 
@@ -100,7 +100,7 @@ def _remainder(runs: HittingTimes, prediction: Prediction, strays: Strays) -> st
     left = prediction.log_steps - np.logaddexp(np.log(strays.typical), strays.log_steps)
     if left < max((prediction.log_steps - np.log(strays.typical)) / 2, prediction.error):
         return ""
-    return _join("The strays explain only part of the gap.", _regime(runs, prediction, ""))
+    return _join("The strays explain only part of the gap.", _blame_regime(runs, prediction, ""))
 
 
 def _overlooked(theory: Theory, trial: Trial, runs: HittingTimes, prediction: Prediction) -> bool:
@@ -124,7 +124,8 @@ def _agreement(runs: HittingTimes, prediction: Prediction, gap: float) -> str:
 def _beside_the_exponent(theory: Theory, trial: Trial, runs: HittingTimes) -> str:
     if (neck := theory.bottleneck) is None:
         return "The exponent is zero, so the time grows no faster than a power of 1/η."
-    excess, depth = np.log(runs.mean) - theory.log_steps(trial), theory.exponent / trial.eta
+    excess = np.log(runs.mean) - theory.log_steps(trial)
+    depth = theory.exponent / trial.eta
     if excess < -_ROUGH:
         stiffness = trial.eta * curvature(trial.landscape, [trial.landscape[neck.trap].point])[0]
         text = f"The exponent does not fit: it suggests about {words.roughly(theory.log_steps(trial))} steps. "
@@ -148,7 +149,9 @@ def _losses(trial: Trial, runs: HittingTimes) -> str:
         if basin in trial.targets:
             where += f", but not yet within δ = {trial.delta:g} of it"
         horizon = runs.steps[unfinished(runs)].min()
-        share = str(count) if count < runs.censored else "all" if count > 1 else "which was"
+        share = str(count)
+        if count == runs.censored:
+            share = "all" if count > 1 else "which was"
         sentences.append(f"Unfinished after {horizon:,} steps: {runs.censored} of {RUNS} runs, {share} {where}.")
     if runs.diverged:
         sentences.append(
@@ -166,7 +169,9 @@ def _allowing_for_losses(runs: HittingTimes, prediction: Prediction) -> str:
     if not arrivals:
         if exposure - prediction.log_steps < np.log(2 * _CHANCE) + prediction.error:
             return "That is as predicted, but it does not test the figure."
-        return _join("The routes disagree: by the prediction, some should have arrived.", _regime(runs, prediction))
+        return _join(
+            "The routes disagree: by the prediction, some should have arrived.", _blame_regime(runs, prediction)
+        )
     estimate = exposure - np.log(arrivals)
     gap = prediction.log_steps - estimate
     text = f"Counting their time too, and if waits are exponential, the mean is about {words.roughly(estimate)}"
@@ -174,15 +179,15 @@ def _allowing_for_losses(runs: HittingTimes, prediction: Prediction) -> str:
         return text + ", which agrees with the prediction."
     text += f", and the prediction is {words.gap(gap)} that."
     if prediction.log_steps > np.log(runs.steps.mean()):
-        return _join(text, "The unfinished runs may account for the rest.", _regime(runs, prediction, ""))
-    return _join(text, "The routes disagree, whenever those runs end.", _regime(runs, prediction))
+        return _join(text, "The unfinished runs may account for the rest.", _blame_regime(runs, prediction, ""))
+    return _join(text, "The routes disagree, whenever those runs end.", _blame_regime(runs, prediction))
 
 
 def _mostly_lost(theory: Theory, choice: Choice, runs: HittingTimes, prediction: Prediction) -> str:
     trial, opening = choice.trial, "Too few runs arrived for a simulated mean."
     if runs.diverged > runs.censored:
         return _join(opening, _losses(trial, runs))
-    advice = "No stable step size brings the wait within reach of a short simulation." * choice.hopeless
+    advice = "No stable step size brings the wait within reach of a short simulation." if choice.hopeless else ""
     if factor := noise_needed(theory, trial):
         advice += f" At this step size, runs would arrive with {_more_noise(trial, factor)}."
     if not choice.hopeless and not choice.remark:
@@ -193,20 +198,23 @@ def _mostly_lost(theory: Theory, choice: Choice, runs: HittingTimes, prediction:
 def _more_noise(trial: Trial, factor: float) -> str:
     noise, times = noise_of(trial.oracle), words.roughly(2 * np.log(factor))
     if noise and noise.sigma and not noise.is_bounded:
-        return f"sigma = {float(f'{noise.sigma * factor:.2g}'):g}"
+        sigma = float(f"{noise.sigma * factor:.2g}")
+        return f"sigma = {sigma:g}"
     if noise and noise.batches and noise.batches.size >= factor**2:
         return f"batch_size = {int(noise.batches.size / factor**2)}"
     return f"noise of {times} times the variance"
 
 
-def _endless(theory: Theory, trial: Trial, runs: HittingTimes, prediction: Prediction) -> Verdict:
-    wells = listing(theory.prisons) or "some well"
+def _infinite_exponent(theory: Theory, trial: Trial, runs: HittingTimes, prediction: Prediction) -> Verdict:
+    wells = listing(theory.closed_wells) or "some well"
     opening = f"The exponent is infinite: this noise cannot carry small steps from {wells} to the target."
     strays = find_strays(theory, trial, runs, prediction) if len(runs.arrivals) >= RUNS / 2 else None
     if strays:
         return Verdict(_join(opening, strays.explain(), _losses(trial, runs)), strays)
     if runs.censored or runs.diverged:
-        agreement = "The runs bear that out. Only noise that can outweigh the slope would help." * bool(runs.censored)
+        agreement = (
+            "The runs bear that out. Only noise that can outweigh the slope would help." if runs.censored else ""
+        )
         return Verdict(_join(opening, _losses(trial, runs), agreement))
     return Verdict(_join(opening, f"Yet every run arrived, so steps of η = {trial.eta:g} are long enough to jump out."))
 
@@ -214,20 +222,20 @@ def _endless(theory: Theory, trial: Trial, runs: HittingTimes, prediction: Predi
 def _cause(trial: Trial, runs: HittingTimes, prediction: Prediction, gap: float) -> str:
     """Simulate afresh, and then what the method assumes in place of SGD. Blame the first to close most of the gap."""
     assert prediction.log_steps is not None
-    confirmed, chance = "", ("chance: from other seeds", trial, 1)
+    confirmed = ""
+    chance = ("chance: from other seeds", trial, 1)
     for number, (finding, altered, scale) in enumerate([chance, *_idealisations(trial, prediction)]):
         count = int(min(2 * RUNS, RUNS * trial.horizon / (3 * scale * runs.mean)))
         if count < (RUNS if altered is trial else 2 * PILOTS) or altered.in_goal:
             continue
-        again = altered.run(
-            fresh(streams_of(runs)[2 + number :], count), trial.horizon * RUNS // (2 * count), pooled=True
-        )
+        streams = fresh_streams(streams_of(runs)[2 + number :], count)
+        again = altered.run(streams, trial.horizon * RUNS // (2 * count), pooled=True)
         mean = np.log(steps_per_arrival(again) / scale)
         if abs(prediction.log_steps - mean) < abs(gap) / (3 if altered is trial else 2):
             return f"The cause is {finding}, {count} runs average {words.roughly(mean)}."
         if altered is trial:
             confirmed = f"From other seeds, {count} runs average {words.roughly(mean)}."
-    return _join(confirmed, _regime(runs, prediction, "" if runs.diverged else "No cause was found."))
+    return _join(confirmed, _blame_regime(runs, prediction, "" if runs.diverged else "No cause was found."))
 
 
 def _idealisations(trial: Trial, prediction: Prediction) -> Iterator[tuple[str, Trial, int]]:
@@ -246,7 +254,7 @@ def _idealisations(trial: Trial, prediction: Prediction) -> Iterator[tuple[str, 
         yield f"{finding}: with each cut into {_PIECES}", replace(trial, oracle=finer, eta=trial.eta / _PIECES), _PIECES
 
 
-def _regime(runs: HittingTimes, prediction: Prediction, otherwise: str = "No cause was found.") -> str:
+def _blame_regime(runs: HittingTimes, prediction: Prediction, otherwise: str = "No cause was found.") -> str:
     doubts = [doubt for doubt in prediction.doubts if runs.diverged or "blows up" not in doubt]  # the runs refute it
     if not doubts:
         return otherwise

@@ -2,14 +2,16 @@
 
 import numpy as np
 
+_LONGEST_LOG = 16  # of a number that is written out in full: up to seven digits
+
 
 def steps(log_value: float) -> str:
-    return f"{np.exp(log_value):,.0f}" if log_value < 16 else f"10^{log_value / np.log(10):.1f}"
+    return f"{np.exp(log_value):,.0f}" if log_value < _LONGEST_LOG else f"10^{log_value / np.log(10):.1f}"
 
 
 def roughly(log_value: float) -> str:
     """To two figures, or to the nearest power of ten."""
-    if log_value >= 16:
+    if log_value >= _LONGEST_LOG:
         return f"10^{log_value / np.log(10):.0f}"
     value = float(f"{np.exp(log_value):.2g}")
     return f"{value:,.0f}" if value >= 10 else f"{value:g}"

@@ -15,11 +15,9 @@ from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.plots import terrain
 from gctutor.plots.scene import BLUE, INK, MUTED, RED, Dots, Line, Scene, xy
 from gctutor.theory.transitions import transition_graph
-from gctutor.widgets.demos.demo import menu
-from gctutor.widgets.demos.simulating import simulated, stage
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo, menu, partial_progress, simulate_runs
 from gctutor.widgets.panel import slider
-from gctutor.widgets.runner import Report
+from gctutor.widgets.runner import Progress
 
 
 class _Problem(NamedTuple):
@@ -37,10 +35,12 @@ _PROBLEMS = {
     "one well": _Problem(_WELL, 10, 1 / 16, 10_000),
 }
 _PERIODS = np.geomspace(30, 1e6, 80)
-_RESTARTED_RUNS = 5000
+_RESTARTED_RUNS = 5000  # which gives a mean to about 1.5%
 
 _OFFSET = 100  # added to n in a schedule, so that the first steps are stable
-_WATCHED, _COOLED_RUNS, _FORESEEN = 100_000, 200, 1e18
+_COOLED_RUNS = 200  # which gives a share to within 4 points
+_WATCHED = 100_000  # steps that are simulated, in a moment
+_FORESEEN = 1e18  # steps that are predicted: far enough to tell a share that levels off from one that falls slowly
 
 
 @cache
@@ -48,12 +48,12 @@ def _oracle(formula: str, variance: float) -> GaussianOracle:
     return GaussianOracle(Landscape(formula, [(-2.8, 2.8)]), np.sqrt(variance))
 
 
-def _restarted(report: Report, problem: _Problem, period: int) -> tuple[Array, HittingTimes]:
+def _restarted(report: Progress, problem: _Problem, period: int) -> tuple[Array, HittingTimes]:
     """The times of runs that are left alone, and fresh runs that are restarted."""
     oracle = _oracle(problem.formula, problem.variance)
-    plain = simulated(stage(report, 0, 2), Job.of(oracle, "p3", problem.eta, 0.1), problem.runs)
+    plain = simulate_runs(partial_progress(report, 0, 2), Job.of(oracle, "p3", problem.eta, 0.1), problem.runs)
     job = Job.of(oracle, "p3", problem.eta, 0.1, restart_every=period)
-    return plain.times, simulated(stage(report, 1, 2), job, _RESTARTED_RUNS, rng=1)
+    return plain.times, simulate_runs(partial_progress(report, 1, 2), job, _RESTARTED_RUNS, rng=1)
 
 
 def _restarted_mean(times: Array, period: float) -> float:
@@ -61,7 +61,7 @@ def _restarted_mean(times: Array, period: float) -> float:
     return float(np.minimum(times, period).mean() / arrived) if arrived else np.inf
 
 
-class Restarts(SlowDemo):
+class Restarts(BackgroundDemo):
     """Choose how often a run goes back to its start, and see what that does to the mean time.
 
     It takes no arguments. :doc:`/13_typical_runs` says what to try.
@@ -86,11 +86,10 @@ class Restarts(SlowDemo):
             return [left, None], []
         times, runs = trial
         low, high = runs.confidence_interval()
-        means, limits = np.array([_restarted_mean(times, p) for p in _PERIODS]), (_PERIODS[0], _PERIODS[-1])
-        scene = Scene(
-            limits, (0, max(1.8 * times.mean(), 1.05 * high)), "restart period, in steps", "mean steps", xlog=True
-        )
-        scene.legend = "below"
+        means = np.array([_restarted_mean(times, p) for p in _PERIODS])
+        limits = (_PERIODS[0], _PERIODS[-1])
+        top = max(1.8 * times.mean(), 1.05 * high)
+        scene = Scene(limits, (0, top), "restart period, in steps", "mean steps", xlog=True, legend="below")
         scene.add(
             Line(xy(limits, times.mean()), MUTED, dashed=True, label="no restarts"),
             Line(xy(_PERIODS, means), BLUE, 2.2, label="predicted"),
@@ -111,12 +110,12 @@ _SHAPES: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _cooled(report: Report, schedule: str, c: float) -> Array:
+def _cooled(report: Progress, schedule: str, c: float) -> Array:
     job = Job.of(_oracle(_WELL, 10), "p3", lambda step: c * _SHAPES[schedule](step), 0.1)
-    return simulated(report, job, _COOLED_RUNS, max_steps=_WATCHED).times
+    return simulate_runs(report, job, _COOLED_RUNS, max_steps=_WATCHED).times
 
 
-class Cooling(SlowDemo):
+class Cooling(BackgroundDemo):
     """Choose how quickly the step size falls, and see what share of the runs is left in the trap for ever.
 
     It takes no arguments. :doc:`/13_typical_runs` says what to try.

@@ -47,10 +47,12 @@ class ForestBuilder(Demo):
 
     def __init__(self) -> None:
         super().__init__()
-        self._name, self._task = menu("graph", list(_GRAPHS), 170), menu("build", list(_TASKS), 180)
+        self._name = menu("graph", list(_GRAPHS), 170)
+        self._task = menu("build", list(_TASKS), 180)
         self._price = widgets.FloatText(description="cost", step=0.5, layout={"width": "120px"})
         self._edge = menu("of the edge", [], 180)
-        self._reveal, clear = tick("show the cheapest"), button("Clear")
+        self._reveal = tick("show the cheapest")
+        clear = button("Clear")
         self._load()
         self._on(self._name, self._load)
         self._on(clear, self._clear)
@@ -92,7 +94,8 @@ class ForestBuilder(Demo):
         with self._quietly():
             self._price.value = self._prices[self._edge.value]
         costs = [[self._prices.get((i, j), np.inf) for j in names] for i in names]
-        graph, shown = TransitionGraph(costs, ["p1"], names=names), self._chosen
+        graph = TransitionGraph(costs, ["p1"], names=names)
+        shown = self._chosen
         if self._reveal.value:
             shown = set((graph.pruning(start) if start else graph.forest()).edges)
         verdict = graph.check_pruning(shown, start) if start else graph.check_forest(shown)

@@ -10,31 +10,32 @@ from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.plots import terrain
 from gctutor.plots.scene import Scene
 from gctutor.plots.times import histogram
-from gctutor.widgets.demos.simulating import simulated, stage
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo, partial_progress, simulate_runs
 from gctutor.widgets.panel import slider
-from gctutor.widgets.runner import Report
+from gctutor.widgets.runner import Progress
 
 _FORMULA = "-2(1 + a*tanh(6(x - 1.5)) + a)*cos(pi*x)^2 - 6exp(-14x^2) + h*exp(-25(x - 1.5)^2) + ((x - 1)/1.35)^16"
-_ETA, _DELTA, _RUNS = 0.002, 0.1, 400
+_ETA = 0.002
+_DELTA = 0.1
+_RUNS = 400  # enough to fill a histogram with two humps
 
 
 def _landscape(depth: float, gate: float) -> Landscape:
     return Landscape(_FORMULA, [(-0.45, 2.5)], {"a": (depth - 2) / 4, "h": gate})
 
 
-def _trial(report: Report, depth: float, gate: float) -> tuple[HittingTimes, Mask]:
+def _trial(report: Progress, depth: float, gate: float) -> tuple[HittingTimes, Mask]:
     """The runs, and which of them fall in: with the same noise, those that end sooner if the trap is a target too."""
     oracle = GaussianOracle(_landscape(depth, gate), 27)
     goal, *_, trap = oracle.landscape.critical_components
-    runs, first = (
-        simulated(stage(report, number, 2), Job.of(oracle, [1.0], _ETA, _DELTA, targets), _RUNS)
-        for number, targets in enumerate([[goal.name], [goal.name, trap.name]])
-    )
+    to_goal = Job.of(oracle, [1.0], _ETA, _DELTA, [goal.name])
+    to_either = Job.of(oracle, [1.0], _ETA, _DELTA, [goal.name, trap.name])
+    runs = simulate_runs(partial_progress(report, 0, 2), to_goal, _RUNS)
+    first = simulate_runs(partial_progress(report, 1, 2), to_either, _RUNS)
     return runs, first.times < runs.times
 
 
-class TimeLaw(SlowDemo):
+class TimeLaw(BackgroundDemo):
     """Make a trap deeper or harder to enter, and watch the mean part company with the median.
 
     It takes no arguments. :doc:`/10_beyond_the_exponent` says what to try.

@@ -14,26 +14,30 @@ from gctutor.plots.rates import hops_scene
 from gctutor.plots.scene import INK, PURPLE, Line, Scene
 from gctutor.theory.paths import least_action_path
 from gctutor.theory.transitions import transition_graph
-from gctutor.widgets.demos.simulating import counting, stage
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo, partial_progress, progress_by_count
 from gctutor.widgets.panel import slider
-from gctutor.widgets.runner import Report
+from gctutor.widgets.runner import Progress
 
-_EXITS, _SADDLES = [("p9", "p3"), ("p9", "p7")], ("p6", "p8")  # along x, and along y
-_COLORS, _RUNS = (PURPLE, INK), 300
+_EXITS = [("p9", "p3"), ("p9", "p7")]  # along x, and along y
+_SADDLES = ("p6", "p8")
+_COLORS = (PURPLE, INK)
+_DELTA = 0.3
+_RUNS = 300  # from each well: enough to count an exit that one run in fifty takes
+_MOST_STEPS = 20_000  # of a run, so that the four step sizes take a moment
 
 
-def _count(report: Report, barrier: float, variance: float) -> tuple[list[Scene], list[str]]:
+def _count(report: Progress, barrier: float, variance: float) -> tuple[list[Scene], list[str]]:
     wells = Landscape("(x^2 - 1)^2 + b*(y^2 - 1)^2", [(-1.6, 1.6)] * 2, {"b": barrier})
     oracle = GaussianOracle(wells, cov=np.diag([25, variance]))
-    graph, counted = transition_graph(oracle), []
+    graph = transition_graph(oracle)
     costs = [graph.cost(*pair) for pair in _EXITS]
     etas = min(costs) / np.linspace(3, 6, 4)
+    counted = []
     with crew(None, None) as team:
         for number, eta in enumerate(etas):
-            jobs = hop_jobs(oracle, eta, 0.3)
-            progress = counting(stage(report, number, len(etas)), _RUNS * len(jobs))
-            counted.append(run_hops(oracle, jobs, _RUNS, 20_000, number, team, progress))
+            jobs = hop_jobs(oracle, eta, _DELTA)
+            progress = progress_by_count(partial_progress(report, number, len(etas)), _RUNS * len(jobs))
+            counted.append(run_hops(oracle, jobs, _RUNS, _MOST_STEPS, number, team, progress))
     left = terrain.terrain(wells)
     for saddle, color in zip(_SADDLES, _COLORS, strict=True):
         left.add(Line(least_action_path(oracle, "p9", saddle).points, color, 3, arrow=0.7))
@@ -45,7 +49,7 @@ def _count(report: Report, barrier: float, variance: float) -> tuple[list[Scene]
     return [left.add(*marks_with_goal(wells, "p1")), hops_scene(counted, graph, _EXITS, _COLORS)], lines
 
 
-class HopCounter(SlowDemo):
+class HopCounter(BackgroundDemo):
     """Change the barriers and the noise round a well with two exits, and count by which SGD leaves.
 
     It takes no arguments. :doc:`/05_transition_graph` says what to try.

@@ -39,7 +39,8 @@ class Sandwich(Demo):
 
     def __init__(self) -> None:
         super().__init__()
-        self._margin, self._x = slider("ε", 0.001, 0.0001, 0.002, 0.0001, readout_format=".4f"), 0.0
+        self._margin = slider("ε", 0.001, 0.0001, 0.002, 0.0001, readout_format=".4f")
+        self._x = 0.0
         self._assemble([self._margin], ["Landscape", "The sandwich"])
 
     def _respond(self, gesture: Gesture) -> None:
@@ -63,9 +64,10 @@ class Sandwich(Demo):
         excess = np.interp(np.log(_FINE), np.log(_INVERSE_ETAS), (measured - energy) * _INVERSE_ETAS)
         outside = np.flatnonzero(np.abs(excess) > margin * _FINE)
         first = outside.max(initial=-1) + 1
-        verdict = (
-            f"from 1/η ≈ {float(f'{_FINE[first]:.2g}'):,.0f} on" if first < len(_FINE) else "only beyond this picture"
-        )
+        verdict = "only beyond this picture"
+        if first < len(_FINE):
+            rounded = float(f"{_FINE[first]:.2g}")
+            verdict = f"from 1/η ≈ {rounded:,.0f} on"
         return [left, right], [
             f"From x = {self._x:z.2f}, in the basin of {basin}: "
             f"E(Q|x) = {energy:.5f} and E(Q|{basin}) = {graph.energy(basin):.5f}.",

@@ -1,6 +1,6 @@
-"""Lesson 03: a Legendre transform, read off a tangent."""
+"""Lesson 03: tilt the law of one step, and read a Legendre transform off a tangent."""
 
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 from scipy.optimize import brentq
@@ -13,8 +13,16 @@ from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.oracles.minibatch import MinibatchOracle
 from gctutor.plots.scene import BLUE, INK, MUTED, ORANGE, RED, Area, Dots, Handle, Line, Scene, xy
 from gctutor.widgets.canvas import Gesture
-from gctutor.widgets.demos.demo import Demo, menu
+from gctutor.widgets.demos.demo import Demo, menu, tick
 from gctutor.widgets.panel import slider
+
+_FINE = np.arange(-14, 14.1, 0.5)  # a Gaussian on this lattice has the true one's H to ten digits, for |p| ≤ 1
+_LAWS = {  # evenly spaced velocities, and their weights; each law has mean 0 and variance 3
+    "skewed": (np.array([-3.0, 1.0]), np.array([1.0, 3.0])),
+    "coin": (np.array([-1.0, 1.0]) * 3**0.5, np.ones(2)),
+    "Gaussian": (_FINE, np.exp(-(_FINE**2) / 6)),
+}
+_RAREST = 1e-15  # the foot of the logarithmic axis, a little above the rounding error of a probability
 
 _ERRORS = {
     "Gaussian": (),
@@ -23,6 +31,68 @@ _ERRORS = {
     "skewed: −3, 1, 1, 1": (-3, 1, 1, 1),
 }
 _SNAP = 0.035  # the dot settles on a zero of H from this near: under half of an arrow key's step
+
+
+class Tilting(Demo):
+    """Exact histograms of one velocity and of the average of n, under the fair law and under the law tilted by p.
+
+    It takes no arguments. :doc:`/03_hamiltonians_and_lagrangians` says what to try.
+
+    Examples
+    --------
+    >>> import gctutor as gc
+    >>> demo = gc.demos.Tilting()  # as the last line of a cell, demo shows the widget
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._noise = menu("noise", list(_LAWS), 190)
+        self._log = tick("logarithmic axis")
+        self._p = slider("tilt p", 0.4, -1, 1, 0.05, readout_format=".2f")
+        self._n = slider("steps n", 32, 8, 128, 8, readout_format=".0f")
+        self._assemble([self._noise, self._p, self._n, self._log], ["One velocity", "The average"])
+
+    def _view(self) -> tuple[list[Scene], list[str]]:
+        values, weights = _LAWS[self._noise.value]
+        p, n = self._p.value, round(self._n.value)
+        fair = weights / weights.sum()
+        hamiltonian = np.log(fair @ np.exp(p * values))
+        tilted = fair * np.exp(p * values - hamiltonian)
+        v = tilted @ values
+        rate = p * v - hamiltonian
+        sums = [reduce(np.convolve, [law] * n) for law in (fair, tilted)]
+        averages = np.linspace(values[0], values[-1], len(sums[0]))
+        beyond = averages >= v - 1e-9 if p >= 0 else averages <= v + 1e-9
+        rare, common = (chances[beyond].sum() for chances in sums)
+        scenes = [_one_step(values, fair, tilted), _average(averages, sums, v, n, log=self._log.value)]
+        return scenes, [
+            f"At p = {p:z.2f} the tilted mean is v = {v:z.3f}, and L = pv − H = {rate:z.3f}.",
+            f"An average of v or {'more' if p >= 0 else 'less'} has probability {common:.2g} when tilted, and "
+            f"{rare:.2g} when fair. The bound is exp(−{n} L) = {np.exp(-n * rate):.2g}.",
+        ]
+
+
+def _one_step(values: Array, fair: Array, tilted: Array) -> Scene:
+    reach = min(np.abs(values).max() + 1, 8)
+    width = min(0.45 * (values[1] - values[0]), 0.4)  # of a bar: two stand at each value
+    scene = Scene((-reach, reach), (0, 1.3 * max(*fair, *tilted)), "velocity of one step", "probability")
+    for law, shift, color, label in [(fair, -width, BLUE, "fair"), (tilted, 0, ORANGE, "tilted")]:
+        corners = values[:, None] + shift + width * np.array([0, 0, 1, 1])
+        scene.add(Area(xy(corners.ravel(), np.outer(law, [0, 1, 1, 0]).ravel()), color, 0.7, label))
+    return scene
+
+
+def _average(averages: Array, sums: list[Array], v: float, n: int, *, log: bool) -> Scene:
+    foot, top = (_RAREST, 10.0) if log else (0.0, 1.3 * np.max(sums))
+    scene = Scene((min(v, 0) - 1.5, max(v, 0) + 1.5), (foot, top), f"average velocity of {n} steps", "probability")
+    scene.ylog = log
+    scene.legend = "below"
+    half = (averages[1] - averages[0]) / 2
+    for chances, color in zip(sums, (BLUE, ORANGE), strict=True):
+        seen = chances > _RAREST
+        edges = np.r_[averages[seen] - half, averages[seen][-1] + half]
+        scene.add(Area(xy(np.repeat(edges, 2), np.r_[foot, np.repeat(chances[seen], 2), foot]), color, 0.55))
+    return scene.add(Line([(v, foot), (v, top)], INK, 1.2, dashed=True, label="the tilted mean v"))
 
 
 @cache
@@ -60,7 +130,9 @@ class LegendreTransform(Demo):
 
     def __init__(self) -> None:
         super().__init__()
-        self._noise, self._slope, self._p = menu("noise", list(_ERRORS)), slider("slope f′", 0.5, -1, 1, 0.1), 0.8
+        self._noise = menu("noise", list(_ERRORS))
+        self._slope = slider("slope f′", 0.5, -1, 1, 0.1)
+        self._p = 0.8
         self._assemble([self._noise, self._slope], ["Hamiltonian", "Lagrangian"])
 
     def _respond(self, gesture: Gesture) -> None:
@@ -70,7 +142,9 @@ class LegendreTransform(Demo):
 
     def _view(self) -> tuple[list[Scene], list[str]]:
         oracle, x = _oracle(self._noise.value), np.array([self._slope.value])
-        ps, vs, zero = np.linspace(-2, 2, 201), np.linspace(-5, 5, 401), _other_zero(oracle, x)
+        ps = np.linspace(-2, 2, 201)
+        vs = np.linspace(-5, 5, 401)
+        zero = _other_zero(oracle, x)
         heights, speeds, rates = _tangents(oracle, x, ps)
         in_sight = ps[(heights < 3.9) & (np.abs(speeds) < 4.9) & (rates < 2.9)]  # of both pictures
         p = self._p = float(np.clip(self._p, in_sight[0], in_sight[-1]))

@@ -16,15 +16,18 @@ from gctutor.plots import terrain
 from gctutor.plots.scene import GREEN, Line, Scene, span, xy
 from gctutor.plots.times import sweep_scene
 from gctutor.theory.assumptions import assumptions
-from gctutor.widgets.demos.demo import menu
-from gctutor.widgets.demos.simulating import simulated, stage
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo, menu, partial_progress, simulate_runs
 from gctutor.widgets.panel import slider
-from gctutor.widgets.runner import Report
+from gctutor.widgets.runner import Progress
 
-_TAME, _BOX, _SIGMA = "x^2/2 + cos(2x) + x/5", [(-3.5, 3.5)], 3.0
+_TAME = "x^2/2 + cos(2x) + x/5"  # two wells, and every assumption holds
+_BOX = [(-3.5, 3.5)]
+_SIGMA = 3.0
+_START = 1.2  # in the upper well
+_DELTA = 0.2
 _ETAS = 1 / np.array([8, 12, 16, 20])
-_START, _DELTA, _RUNS, _MOST_STEPS = 1.2, 0.2, 200, 10_000
+_RUNS = 200  # at each step size, which gives a mean to about 7%
+_MOST_STEPS = 10_000  # of a run, so that a case in which runs never arrive still ends in a moment
 
 
 class _Biased(Oracle):
@@ -47,9 +50,8 @@ class _HeavyTailed(Oracle):
         self.freedom = freedom
 
     def sample(self, x: Array, rng: np.random.Generator) -> Array:
-        return self.landscape.gradient(x) + _SIGMA * np.sqrt(1 - 2 / self.freedom) * rng.standard_t(
-            self.freedom, x.shape
-        )
+        scale = _SIGMA * np.sqrt(1 - 2 / self.freedom)
+        return self.landscape.gradient(x) + scale * rng.standard_t(self.freedom, x.shape)
 
     def hamiltonian(self, x: Array, p: Array) -> Array:
         return np.where(p.any(axis=-1), np.inf, 0.0)
@@ -69,14 +71,15 @@ _CASES: dict[str, Callable[[float], Oracle]] = {  # from a severity between 0 an
 }
 
 
-def _trial(report: Report, case: str, severity: float) -> tuple[Sweep, list[str]]:
+def _trial(report: Progress, case: str, severity: float) -> tuple[Sweep, list[str]]:
     """The runs, and the assumptions that fail."""
     oracle, rng = _CASES[case](severity), generator(0)
     results = [
-        simulated(stage(report, number, len(_ETAS)), job, _RUNS, rng=rng, max_steps=_MOST_STEPS)
+        simulate_runs(partial_progress(report, number, len(_ETAS)), job, _RUNS, rng=rng, max_steps=_MOST_STEPS)
         for number, job in enumerate(sweep_jobs(oracle, [_START], _ETAS, _DELTA, None))
     ]
-    return Sweep(tuple(results)), [f"{f.label} ({f.statement})" for f in assumptions(oracle) if f.verdict == "fails"]
+    failed = [f"{check.label} ({check.statement})" for check in assumptions(oracle) if check.verdict == "fails"]
+    return Sweep(tuple(results)), failed
 
 
 @cache
@@ -85,7 +88,7 @@ def _intact() -> Array:
     return sweep(oracle, [_START], etas=_ETAS, delta=_DELTA, runs=2000, rng=0).means
 
 
-class BreakAssumptions(SlowDemo):
+class BreakAssumptions(BackgroundDemo):
     """Break one of the paper's assumptions, and compare the hitting times with those of an intact problem.
 
     It takes no arguments. :doc:`/02_landscapes_and_oracles` says what to try.
@@ -109,15 +112,18 @@ class BreakAssumptions(SlowDemo):
             return [left, None], []
         result, failed = trial
         times = sweep_scene(result, compact=True).add(Line(xy(1 / _ETAS, _intact()), GREEN, label="intact problem"))
-        times.ylim, times.legend = span(1, 4 * _MOST_STEPS, margin=0.01, log=True), "below"
-        unfinished, diverged = (sum(getattr(r, name) for r in result.results) for name in ("censored", "diverged"))
+        times.ylim = span(1, 4 * _MOST_STEPS, margin=0.01, log=True)
+        times.legend = "below"
+        unfinished = sum(runs.censored for runs in result.results)
+        diverged = sum(runs.diverged for runs in result.results)
         lines = [
             f"Fails: {'; '.join(failed)}." if failed else "The checks find no assumption broken yet.",
             f"Of {_RUNS * len(_ETAS)} runs from x = {_START}, {diverged} diverged and {unfinished} took over "
             f"{_MOST_STEPS:,} steps.",
         ]
         if isinstance(oracle, _Biased):
-            lines[0] = lines[0] if failed else "2a is broken, but too slightly for the checks to notice."
+            if not failed:
+                lines[0] = "2a is broken, but too slightly for the checks to notice."
             lines[0] += f" The errors average {oracle.bias:.2g}."
         if (noise := noise_of(oracle)) and noise.radius < np.inf:
             lines[0] += f" The errors are at most {noise.radius:.2g}."

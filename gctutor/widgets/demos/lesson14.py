@@ -12,15 +12,15 @@ from gctutor.landscapes.datasets import dataset
 from gctutor.oracles.minibatch import MinibatchOracle
 from gctutor.plots.scene import BLUE, INK, MUTED, ORANGE, RED, Dots, Line, Scene, span, xy
 from gctutor.theory.transitions import transition_graph
-from gctutor.widgets.demos.demo import menu, tick
-from gctutor.widgets.demos.simulating import simulated
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo, menu, simulate_runs, tick
 from gctutor.widgets.panel import slider
-from gctutor.widgets.runner import Report
+from gctutor.widgets.runner import Progress
 
-_RUNS, _MOST_GRADIENTS, _DELTA = 40, 2_000_000, 0.2
+_DELTA = 0.2
+_RUNS = 40  # gives a mean to about 16%, which is little on an axis of four decades
+_MOST_GRADIENTS = 2_000_000  # of single samples in a run, so that a setting takes seconds at any batch size
 _RATIOS = (30, 70)  # of batch size to step size
-_SHOWN = 1500  # points of one run
+_SHOWN = 1500  # points of one run: a few for each pixel
 
 
 def _loss(x: Array, a: Array, y: float) -> float:
@@ -40,7 +40,7 @@ def _exponent() -> float:
         return transition_graph(_oracle(1, False)).energy("p2")
 
 
-def _train(report: Report, ratio: float, batch: int, reshuffle: bool) -> tuple[HittingTimes, Scene]:
+def _train(report: Progress, ratio: float, batch: int, reshuffle: bool) -> tuple[HittingTimes, Scene]:
     """The runs, and a picture of the first."""
     landscape = _oracle(1, False).landscape
     goals = landscape["p1"].point * [[1], [-1]]
@@ -50,7 +50,7 @@ def _train(report: Report, ratio: float, batch: int, reshuffle: bool) -> tuple[H
         batch / ratio,
         until=lambda x: ((x - goals) ** 2).sum(axis=1).min() <= _DELTA**2,
     )
-    runs = simulated(report, job, _RUNS, max_steps=_MOST_GRADIENTS // batch)
+    runs = simulate_runs(report, job, _RUNS, max_steps=_MOST_GRADIENTS // batch)
     run = runs.trajectory(0)
     kept = np.unique(np.linspace(0, len(run.steps) - 1, _SHOWN).astype(int))
     with np.errstate(all="ignore"):  # the run may have diverged
@@ -61,7 +61,7 @@ def _train(report: Report, ratio: float, batch: int, reshuffle: bool) -> tuple[H
     )
 
 
-class Training(SlowDemo):
+class Training(BackgroundDemo):
     """Train a real model from its trap. Each setting that you try leaves a dot, to set beside the theory's slope.
 
     It takes no arguments. :doc:`/14_real_models` says what to try.
@@ -75,16 +75,20 @@ class Training(SlowDemo):
     def __init__(self) -> None:
         super().__init__()
         self._ratio = slider("b / η", 50, *_RATIOS, 5, readout_format=".0f")
-        self._batch, self._reshuffle = menu("batch size b", ["1", "2", "3"]), tick("reshuffle each epoch")
+        self._batch = menu("batch size b", ["1", "2", "3"])
+        self._reshuffle = tick("reshuffle each epoch")
         self._tried: dict[tuple[float, int, bool], tuple[float, bool]] = {}
         self._assemble([self._ratio, self._batch, self._reshuffle], ["One run", "Mean flow time"])
 
     def _view(self) -> tuple[list[Scene | None], list[str]]:
-        setting = ratio, batch, _ = self._ratio.value, int(self._batch.value), self._reshuffle.value
+        ratio, batch = self._ratio.value, int(self._batch.value)
+        setting = ratio, batch, self._reshuffle.value
         if not (trial := self._result(_train, *setting)):
             return [None, None], []
-        (runs, left), eta = trial, batch / ratio
-        whole, flow_time = len(runs.arrivals) == _RUNS, eta * float(runs.steps.mean())
+        runs, left = trial
+        eta = batch / ratio
+        whole = len(runs.arrivals) == _RUNS
+        flow_time = eta * float(runs.steps.mean())
         lines = [f"η = {eta:.3g}: {len(runs.arrivals)} of {_RUNS} runs arrived."]
         if runs.diverged:
             lines.append(f"{runs.diverged} diverged, so this setting leaves no dot.")

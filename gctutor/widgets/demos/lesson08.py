@@ -30,24 +30,23 @@ class WellDepths(Demo):
         self._depths = [
             slider(name, depth, 0.5, 6, 0.25, layout=narrow) for name, depth in zip(_WELLS, (1, 5, 2, 4), strict=True)
         ]
-        self._start, self._noise = menu("start", _WELLS, 110), menu("variance", ["2", "2 + 2(f − min f)"], 210)
+        self._start = menu("start", _WELLS, 110)
+        self._noise = menu("variance", ["2", "2 + 2(f − min f)"], 210)
         self._assemble([*self._depths, self._start, self._noise], ["Landscape", "Transition graph"], 300)
 
     def _view(self) -> tuple[list[Scene], list[str]]:
-        depths, start = [control.value for control in self._depths], self._start.value
-        landscape, constant = chain_of_wells(depths), self._noise.value == "2"
-        oracle = (
-            GaussianOracle(landscape, 2**0.5)
-            if constant
-            else GaussianOracle(landscape, variance=f"2 + 2(f + {max(depths)})")
-        )
+        depths = [control.value for control in self._depths]
+        start = self._start.value
+        landscape = chain_of_wells(depths)
+        if self._noise.value == "2":
+            oracle = GaussianOracle(landscape, 2**0.5)
+        else:
+            oracle = GaussianOracle(landscape, variance=f"2 + 2(f + {max(depths)})")
         graph = transition_graph(oracle)
-        lines = [
-            f"E(Q|{start}) = {graph.energy(start):.3g}. {graph.bottleneck(start) or 'The start is a global minimum.'}"
-        ]
+        energy = graph.energy(start)
+        reason = graph.bottleneck(start) or "The start is a global minimum."
         bound = depth_bound(oracle)
-        lines.append(
-            f"Theorem 3: {bound!r}. It is {'loose' if bound.value > 1.001 * graph.energy(start) else 'tight'}."
-        )
+        fit = "loose" if bound.value > 1.001 * energy else "tight"  # to the three figures that are shown
+        lines = [f"E(Q|{start}) = {energy:.3g}. {reason}", f"Theorem 3: {bound!r}. It is {fit}."]
         left = terrain.terrain(landscape, basins=True).add(*terrain.critical_marks(landscape))
         return [left, by_height(graph, start, costs=False)], lines

@@ -16,14 +16,13 @@ from gctutor.plots.routes import escape_marks
 from gctutor.plots.scene import INK, PURPLE, Handle, Line, Scene, span, xy
 from gctutor.theory.paths import Path, action, least_action_path
 from gctutor.widgets.canvas import Gesture
-from gctutor.widgets.demos.demo import menu, tick
-from gctutor.widgets.demos.simulating import counting
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo, menu, progress_by_count, tick
 from gctutor.widgets.panel import slider
-from gctutor.widgets.runner import Report
+from gctutor.widgets.runner import Progress
 
 _VARIANCES = {"isotropic": (25, 25), "stronger along y": (10, 100), "stronger along x": (25, 4)}
-_DELTA, _RUNS = 0.2, 30
+_DELTA = 0.2
+_RUNS = 30  # escapes: enough to show a tube round the best path, and few enough to tell apart
 
 
 @cache
@@ -33,12 +32,13 @@ def _problem(noise: str) -> tuple[GaussianOracle, Path]:
     return oracle, least_action_path(oracle, "p3", "p2")
 
 
-def _escapes(report: Report, noise: str, rarity: float) -> list[Array]:
+def _escapes(report: Progress, noise: str, rarity: float) -> list[Array]:
     oracle, best = _problem(noise)
-    return escapes(Job.of(oracle, "p3", best.action / rarity, _DELTA), _DELTA, _RUNS, 0, counting(report, _RUNS))
+    job = Job.of(oracle, "p3", best.action / rarity, _DELTA)
+    return escapes(job, _DELTA, _RUNS, 0, progress_by_count(report, _RUNS))
 
 
-class PathLab(SlowDemo):
+class PathLab(BackgroundDemo):
     """Drag a path from a minimum to a saddle, and compare its action with the least, and with real escapes.
 
     It takes no arguments. :doc:`/04_action_and_quasipotentials` says what to try.
@@ -63,8 +63,10 @@ class PathLab(SlowDemo):
 
     def _view(self) -> tuple[list[Scene], list[str]]:
         oracle, best = _problem(self._noise.value)
-        landscape, corners = oracle.landscape, np.vstack([best.points[0], self._knots, best.points[-1]])
-        mine = CubicSpline(np.linspace(0, 1, len(corners)), corners, bc_type="natural")(np.linspace(0, 1, 161))
+        landscape = oracle.landscape
+        corners = np.vstack([best.points[0], self._knots, best.points[-1]])
+        spline = CubicSpline(np.linspace(0, 1, len(corners)), corners, bc_type="natural")
+        mine = spline(np.linspace(0, 1, 161))
         cost = action(oracle, mine)
         left = terrain.terrain(landscape)
         right = Scene((0, 1), span(0, cost, 1.3 * best.action), "fraction of the path's length", "action so far")
@@ -76,14 +78,14 @@ class PathLab(SlowDemo):
             eta = best.action / self._rarity.value
             lines.append(f"{len(paths)} real escapes at η = {eta:.2g}." if paths else "The escapes are not ready.")
         left.legend = "below"
-        for points, color, label in [(best.points, PURPLE, "least action")] * self._reveal.value + [
-            (mine, INK, "yours")
-        ]:
+        curves = [(mine, INK, "yours")]
+        if self._reveal.value:
+            curves.insert(0, (best.points, PURPLE, "least action"))
+        for points, color, label in curves:
             steps = np.diff(points, axis=0, prepend=points[:1])
-            lengths, paid = (
-                np.cumsum(np.linalg.norm(steps, axis=1)),
-                np.cumsum(law_of(oracle).move(points - steps / 2, steps, 0).cost),
-            )
+            midpoints = points - steps / 2
+            lengths = np.cumsum(np.linalg.norm(steps, axis=1))
+            paid = np.cumsum(law_of(oracle).move(midpoints, steps, 0).cost)
             left.add(Line(points, color, 2.4, dashed=color == PURPLE, arrow=0.62))
             right.add(Line(xy(lengths / lengths[-1], paid), color, 2.4, dashed=color == PURPLE, label=label))
         left.add(*terrain.critical_marks(landscape))

@@ -9,14 +9,14 @@ from gctutor.plots import terrain
 from gctutor.plots.scene import BLUE, GREEN, INK, SKY, Area, Dots, Line, Scene, xy
 from gctutor.solver.moves import SIGMA, slack
 from gctutor.theory.transitions import transition_graph
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo
 from gctutor.widgets.panel import slider
-from gctutor.widgets.runner import Report
+from gctutor.widgets.runner import Progress
 
 _INVERSE_ETAS = (50, 70, 100, 140, 200, 280, 400, 560, 800)
 
 
-def _slacks(report: Report, delta: float) -> Array:
+def _slacks(report: Progress, delta: float) -> Array:
     graph = transition_graph(GaussianOracle(double_well(), SIGMA))
     costs = np.array([[graph.cost(i, j) for j in graph.nodes] for i in graph.nodes])
     slacks: list[float] = []
@@ -26,7 +26,7 @@ def _slacks(report: Report, delta: float) -> Array:
     return np.array(slacks)
 
 
-class Slack(SlowDemo):
+class Slack(BackgroundDemo):
     """Set a tolerance and a radius δ, and see whether any step size brings the costs of the moves within it.
 
     It takes no arguments. :doc:`/12_the_proof` says what to try.
@@ -44,7 +44,9 @@ class Slack(SlowDemo):
         self._assemble([self._allowed, self._delta], ["Neighbourhoods", "The slack"])
 
     def _view(self) -> tuple[list[Scene | None], list[str]]:
-        wells, delta, allowed = double_well(), round(self._delta.value, 2), self._allowed.value
+        wells = double_well()
+        delta = round(self._delta.value, 2)
+        allowed = self._allowed.value
         left = terrain.terrain(wells)
         for c in wells.critical_components:
             strip = xy(c.point[0] + delta * np.array([-1, 1, 1, -1]), np.repeat(left.ylim, 2))

@@ -11,12 +11,14 @@ from gctutor.plots.scene import BLUE, GREEN, Handle, Line, Scene, xy
 from gctutor.theory.bounds import spurious_minima
 from gctutor.theory.transitions import transition_graph
 from gctutor.widgets.canvas import Gesture
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo
 from gctutor.widgets.panel import button, slider
-from gctutor.widgets.runner import Report
+from gctutor.widgets.runner import Progress
 
-_LOSS, _BOX = "(tanh(x*u + y) - t)^2/2 + r*(x^2 + y^2)/2", [(-3.2, 3.2), (-3.2, 3.2)]
-_INPUTS, _LABELS = (-2.5, -1.9, -1.2, -1.0, -0.4, 0.9, 1.1, 2.8), (1, -1, -1, -1, -1, -1, -1, 1)
+_LOSS = "(tanh(x*u + y) - t)^2/2 + r*(x^2 + y^2)/2"
+_BOX = [(-3.2, 3.2), (-3.2, 3.2)]
+_INPUTS = (-2.5, -1.9, -1.2, -1.0, -0.4, 0.9, 1.1, 2.8)
+_LABELS = (1, -1, -1, -1, -1, -1, -1, 1)
 
 Data = tuple[tuple[float, ...], ...]  # an input and a label for each sample
 
@@ -32,10 +34,12 @@ def _contours(landscape: Landscape) -> Scene:
     return scene
 
 
-def _study(report: Report, data: Data, decay: float, batch_size: int) -> tuple[list[Line], Scene, Scene, str]:
+def _study(report: Progress, data: Data, decay: float, batch_size: int) -> tuple[list[Line], Scene, Scene, str]:
     """The curve that each minimum fits, the landscape, the noise at the worst minimum, and its exponent in words."""
-    oracle, u, fits = _oracle(data, decay, batch_size), np.linspace(-3, 3, 200), []
+    oracle = _oracle(data, decay, batch_size)
     landscape = oracle.landscape
+    u = np.linspace(-3, 3, 200)
+    fits = []
     for c in [c for c in landscape.critical_components if c.kind == "minimum"]:
         best = c in landscape.global_minima
         curve = xy(u, np.tanh(c.point[0] * u + c.point[1]))
@@ -53,7 +57,7 @@ def _study(report: Report, data: Data, decay: float, batch_size: int) -> tuple[l
     return fits, _contours(landscape).add(*terrain.critical_marks(landscape)), noise, text
 
 
-class DataLab(SlowDemo):
+class DataLab(BackgroundDemo):
     """Move and relabel the data of a one-neuron model, and see its landscape, noise and exponent change.
 
     It takes no arguments. :doc:`/09_minibatch_sgd` says what to try.
@@ -67,10 +71,8 @@ class DataLab(SlowDemo):
     def __init__(self) -> None:
         super().__init__()
         self._batch = slider("batch size b", 1, 1, 16, 1, readout_format=".0f")
-        self._decay, reset = (
-            slider("regularisation r", 0.03, 0.02, 0.15, 0.005, layout={"width": "290px"}),
-            button("Reset"),
-        )
+        self._decay = slider("regularisation r", 0.03, 0.02, 0.15, 0.005, layout={"width": "290px"})
+        reset = button("Reset")
         self._reset()
         self._on(reset, self._reset)
         self._assemble([self._batch, self._decay, reset], ["Data", "Landscape", "Noise"], 300)
@@ -78,7 +80,8 @@ class DataLab(SlowDemo):
     def _reset(self) -> None:
         with self._quietly():
             self._batch.value, self._decay.value = 1, 0.03
-        self._data, self._dragging = np.column_stack([_INPUTS, _LABELS]).astype(float), False
+        self._data = np.column_stack([_INPUTS, _LABELS]).astype(float)
+        self._dragging = False
 
     def _respond(self, gesture: Gesture) -> None:
         self._dragging = gesture.kind in ("press", "drag")
@@ -88,10 +91,11 @@ class DataLab(SlowDemo):
             self._data[int(gesture.id), 1] *= -1
 
     def _view(self) -> tuple[list[Scene | None], list[str]]:
-        setting = tuple(map(tuple, self._data.tolist())), self._decay.value, int(self._batch.value)
+        samples = tuple(map(tuple, self._data.tolist()))
+        setting = samples, self._decay.value, int(self._batch.value)
         data = Scene((-3, 3), (-1.3, 1.9), "input u", "label t", "Data and fits")
         title = "Sample {}. Drag it sideways; click it or press Enter to flip its label."
-        data.add(*(Handle(str(i), point, title.format(i + 1)) for i, point in enumerate(setting[0])))
+        data.add(*(Handle(str(i), point, title.format(i + 1)) for i, point in enumerate(samples)))
         if self._dragging:
             return [data, _contours(_oracle(*setting).landscape), None], []
         if not (study := self._result(_study, *setting)):

@@ -8,11 +8,11 @@ from demoing import adjust, settled
 
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.plots.scene import Dots, Scene
-from gctutor.widgets.demos.slow import SlowDemo
+from gctutor.widgets.demos.demo import BackgroundDemo
 from gctutor.widgets.panel import slider
 
 
-class Square(SlowDemo):
+class Square(BackgroundDemo):
     def __init__(self):
         super().__init__()
         self.may_end, self.finished = threading.Event(), []
