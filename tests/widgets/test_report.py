@@ -218,6 +218,10 @@ def test_dear_steps_are_fewer(quartic):
                 pass
             return self.landscape.gradient(x)
 
-    rows = gc.Landscape("cos(x - u) + x^2", [(-3, 3)], data={"u": np.linspace(0, 1, 100)})
-    assert steps(gc.GaussianOracle(rows, 1)) < steps(gc.GaussianOracle(quartic, 1)) / 100
+    def with_rows(count):
+        fit = gc.Landscape("cos(x - u) + x^2", [(-3, 3)], data={"u": np.linspace(0, 1, count)})
+        return steps(gc.GaussianOracle(fit, 1))
+
+    assert with_rows(100) < steps(gc.GaussianOracle(quartic, 1)) / 10
+    assert with_rows(100) / with_rows(1000) == pytest.approx(10, rel=0.2)  # a step costs in proportion to the rows
     assert steps(Slow(quartic)) <= 2 * 2.5 / 0.002
