@@ -1,15 +1,24 @@
-"""The bar that long work shows, in a terminal or under a notebook's cell. Setting TQDM_DISABLE switches it off."""
+"""Waiting for long work: the bar that it shows, and waits that Ctrl-C can interrupt.
+
+The bar is in a terminal or under a notebook's cell. Setting TQDM_DISABLE switches it off. On Windows a wait with no
+timeout ignores Ctrl-C (python/cpython#125541), so futures are waited for in short spells.
+"""
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 _is_hidden = ContextVar("is_hidden", default=False)
+
+Result = TypeVar("Result")
+
+_SPELL = 0.2  # seconds: the longest that Ctrl-C goes unheard, short enough to feel immediate
 
 
 @contextmanager
@@ -68,3 +77,21 @@ class _LineUnderCell:
 
     def flush(self) -> None:
         pass
+
+
+def as_completed(futures: Iterable[Future[Result]]) -> Iterator[Future[Result]]:
+    """Each future as it finishes, like `concurrent.futures.as_completed`."""
+    pending = set(futures)
+    while pending:
+        done, pending = wait(pending, _SPELL, FIRST_COMPLETED)
+        yield from done
+
+
+def result_of(future: Future[Result], meanwhile: Callable[[], object] = lambda: None) -> Result:
+    """`future.result()`, calling `meanwhile` after each spell. Any executor's future will do, such as Dask's."""
+    while not future.done():
+        try:
+            future.exception(_SPELL)
+        except TimeoutError:
+            meanwhile()
+    return future.result()

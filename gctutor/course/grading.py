@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from threading import Event
 
 from gctutor.core.errors import GCTutorError
-from gctutor.core.waiting import as_completed
+from gctutor.core.progress import as_completed
 from gctutor.course import execution, marks, roster, submissions
 from gctutor.course.gradebook import Gradebook, Result
 

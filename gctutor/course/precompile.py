@@ -13,7 +13,7 @@ import gctutor as gc
 
 def compile_all() -> None:
     """The census and the simulator first, which lesson 00 needs at once. The rest gives way to whatever else runs."""
-    from gctutor.engine.warmup import compile_kernel
+    from gctutor.engine.compiled import compile_kernel
 
     gc.landscapes.three_hump_camel().with_well([1, 1], depth=1, radius=0.5).basin([1, 1])
     compile_kernel()

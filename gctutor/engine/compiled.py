@@ -1,23 +1,31 @@
-"""Feeds the kernel, in slices short enough that Ctrl-C is heard between them."""
+"""Gets the compiled kernel ready and feeds it, in slices short enough that Ctrl-C is heard between them."""
 
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from typing import TypeVar
 
 import numpy as np
 
+from gctutor.core.compiling import one_process_at_a_time
 from gctutor.core.inputs import Indices
+from gctutor.core.progress import notice, result_of
 from gctutor.engine import kernel
 from gctutor.engine.goals import StoppingCondition
 from gctutor.engine.kernel import GoalTest, Region, Update, Workspace
 from gctutor.engine.rules import UpdateRule
-from gctutor.engine.state import RUNNING, Record, Runs, Stretch, raise_if_stopped
+from gctutor.engine.state import NO_RECORD, RUNNING, Record, Runs, Stretch, raise_if_stopped
 from gctutor.functions.program import LANES, STRIDE
+from gctutor.oracles.draw import NO_MEAN, NO_RECIPE, SLICE, VECTOR, new_block, recipe_of, value_mean
 from gctutor.oracles.lanes import GRADIENT, POINT, REACHED, VALUE, coordinate_rows, memory_rows
 from gctutor.oracles.noise import Noise
-from gctutor.oracles.recipes import NO_MEAN, SLICE, VECTOR, new_block, recipe_of, value_mean
 from gctutor.oracles.streams import WORDS
 
 PLAIN = Update(0, 0, np.empty((0, 0)))  # plain SGD
 _SHORTEST = 64  # steps in a slice, if a full block of lanes can afford them: loading a lane costs a few
+
+Result = TypeVar("Result")
 
 
 class CompiledLoop:
@@ -65,3 +73,26 @@ class CompiledLoop:
 
 def new_workspace(rows: int) -> Workspace:
     return Workspace(new_block(rows), np.zeros(WORDS * STRIDE, np.uint64), np.zeros(LANES, np.intp))
+
+
+def compile_kernel() -> None:
+    """Load the kernel from the cache, or else compile it. If another process is doing that, wait for its result."""
+    if kernel.advance.signatures:
+        return
+    none = np.empty((0, 1))
+    region = kernel.Region(none, np.empty((0, 1, 1)), np.empty(0), 0.0, 0.0)
+    runs = Runs.at(none, np.empty(0), np.empty((0, WORDS), np.uint64))
+    setting = NO_RECIPE, PLAIN, region, kernel.GoalTest(0, NO_MEAN)
+    with one_process_at_a_time(kernel.advance):
+        kernel.advance(*setting, Stretch(0, 0, np.empty(0)), runs, runs.active, NO_RECORD, new_workspace(0))
+
+
+def compiling(work: Callable[[], Result]) -> Result:
+    """Do the work on another thread, since LLVM is deaf to Ctrl-C. If interrupted it carries on, for the next call."""
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    with notice("compiling") as tick:
+        return result_of(future, tick)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.sampling import spread
 from gctutor.engine.state import ARRIVED, DIVERGED, RUNNING
 from gctutor.functions.function import Function
 from gctutor.functions.program import NotCompilable, Program

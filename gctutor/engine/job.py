@@ -1,8 +1,12 @@
-"""One setting of SGD: a function with its noise, a rule and a goal, which any thread or process can run."""
+"""One setting of SGD, which any thread or process can run: a function with its noise, a rule and a goal.
+
+Its cost is counted and not timed wherever it can be, so that a seed gives one result.
+"""
 
 import hashlib
 import math
 import pickle
+import time
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property, lru_cache
 from threading import Event
@@ -14,26 +18,22 @@ from joblib import wrap_non_picklable_objects
 from gctutor.core import inputs
 from gctutor.core.display import coordinates
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array, Words
-from gctutor.core.sampling import spread
-from gctutor.engine.compiled import CompiledLoop
+from gctutor.engine.compiled import CompiledLoop, compile_kernel, compiling
 from gctutor.engine.goals import Ball, StoppingCondition, Until
-from gctutor.engine.numpy_loop import NumPyLoop
+from gctutor.engine.numpy_loop import NumPyLoop, Sampler
 from gctutor.engine.rules import Rule, UpdateRule
-from gctutor.engine.samplers import Sampler
 from gctutor.engine.schedules import Eta, checked_eta, step_sizes
 from gctutor.engine.screening import ScreenedLoop
 from gctutor.engine.state import ARRIVED, NO_RECORD, Loop, Record, Runs, Stretch
-from gctutor.engine.warmup import compile_kernel, compiling
 from gctutor.functions.program import NotCompilable
 from gctutor.landscapes.components import Component
 from gctutor.landscapes.landscape import Landscape, Place, locate
-from gctutor.landscapes.places import Targets
-from gctutor.landscapes.target import checked_goal
-from gctutor.oracles.base import Oracle, require_oracle
-from gctutor.oracles.builtin import noise_of
+from gctutor.landscapes.target import Targets, checked_goal
+from gctutor.oracles.base import Oracle, noise_of, require_oracle
+from gctutor.oracles.draw import VECTOR
 from gctutor.oracles.noise import Noise
-from gctutor.oracles.recipes import VECTOR
 
 MAX_STEPS = 10**12  # for one run: hours, even at the quickest
 COMPILED = "compiled kernel"
@@ -49,6 +49,9 @@ _RESTART = 4000  # a return to Python, shared among a few runs
 _NUMPY = 20 * UNIT  # in the NumPy loop
 _CALL = 200 * UNIT  # there, if Python is called for each run
 _FEW_IN_NUMPY = 200  # runs, below which the cost of calling NumPy outweighs its work
+
+_PYTHON = 400  # nanoseconds: the least that a step in NumPy is taken to cost, so only a slow one's clock matters
+_TIMINGS, _TIMED_STEPS = 3, 5  # the best of a few tries is steady enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -261,3 +264,19 @@ def _checked_start(landscape: Landscape, start: Place) -> Array:
         row = good.argmin()
         raise GCTutorError(f"Start {row} is at {coordinates(points[row])}, where f is not a finite number.")
     return inputs.frozen(points)
+
+
+def affordable_steps(job: Job, runs: int, seconds: float) -> int:
+    """The steps that each of so many runs may take in this much of one core's time, to two digits."""
+    cost = job.cost if job.compiled else _timed_cost(job, runs)
+    return max(int(float(f"{1e9 * seconds / (runs * cost):.2g}")), 10)
+
+
+def _timed_cost(job: Job, runs: int) -> float:
+    """Code written in Python can only be timed. Rounding to a power of four keeps the answer steady."""
+    state, costs = job.begin(inputs.streams(0, runs)), []
+    for _ in range(_TIMINGS):
+        began = time.process_time()
+        taken = job.advance(state, _TIMED_STEPS).taken
+        costs.append(1e9 * (time.process_time() - began) / (runs * taken.max()))
+    return float(_PYTHON * 4 ** np.round(np.log(max(min(costs) / _PYTHON, 1)) / np.log(4)))

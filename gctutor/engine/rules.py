@@ -23,9 +23,8 @@ import numpy as np
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
-from gctutor.functions.program import NotCompilable, Program
+from gctutor.functions.program import NotCompilable, Program, staged
 from gctutor.functions.tracing import trace
-from gctutor.functions.tracing.program import staged
 
 
 class Rule:

@@ -13,13 +13,12 @@ from threading import Event
 
 import numpy as np
 
+from gctutor.core.geometry import flat
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.core.linalg import flat
 from gctutor.engine.state import ARRIVED, NO_RECORD, RUNNING, Loop, Record, Runs, Stretch
 from gctutor.functions.function import Function
 from gctutor.functions.program import NotCompilable
-from gctutor.oracles.draw import Mean
-from gctutor.oracles.recipes import value_mean, values
+from gctutor.oracles.draw import Mean, value_mean, values
 
 NOTE = (
     "f was tested at every step near the level, but only now and then while far above it, where a brief dip could "

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gctutor.core.sampling import grid
+from gctutor.core.geometry import grid
 from gctutor.exercises.marking import compare, exercise, instance, require
 from gctutor.experiments.sweeps import Sweep
 from gctutor.landscapes.examples import three_hump_camel

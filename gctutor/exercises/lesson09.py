@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gctutor.core.sampling import spread
+from gctutor.core.geometry import spread
 from gctutor.exercises.algebra import Step, derivation
 from gctutor.exercises.marking import compare, exercise, instance, require
 from gctutor.landscapes.examples import double_well

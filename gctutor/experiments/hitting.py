@@ -17,8 +17,7 @@ from gctutor.core import inputs
 from gctutor.core.display import short_signature
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Seed, Words
-from gctutor.core.progress import progress_bar
-from gctutor.core.waiting import result_of
+from gctutor.core.progress import progress_bar, result_of
 from gctutor.engine.goals import Until, require_goal
 from gctutor.engine.job import MAX_STEPS, UNIT, Job, longest_stretch
 from gctutor.engine.rules import Rule
@@ -26,7 +25,7 @@ from gctutor.engine.schedules import Eta
 from gctutor.engine.state import NO_RECORD, Progress, Runs
 from gctutor.experiments.runs import HittingTimes
 from gctutor.landscapes.landscape import Place
-from gctutor.landscapes.places import Targets
+from gctutor.landscapes.target import Targets
 from gctutor.oracles.base import Oracle
 
 BUDGET = 2_000_000_000  # cheap steps over all runs together, unless max_steps is given

@@ -13,17 +13,15 @@ import numpy as np
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Seed
-from gctutor.core.progress import progress_bar
-from gctutor.core.waiting import result_of
+from gctutor.core.progress import progress_bar, result_of
 from gctutor.engine.goals import Until, require_goal
 from gctutor.experiments.runs import log_interval
 from gctutor.experiments.weighted_ensemble.rates import log_time_and_error
 from gctutor.experiments.weighted_ensemble.recycling import Sinks
 from gctutor.experiments.weighted_ensemble.walkers import Ensemble, Flux
 from gctutor.landscapes.landscape import Place
-from gctutor.landscapes.places import Targets, minimum_at
-from gctutor.oracles.base import Oracle, require_oracle
-from gctutor.oracles.builtin import require_independent_draws
+from gctutor.landscapes.target import Targets, minimum_at
+from gctutor.oracles.base import Oracle, require_independent_draws, require_oracle
 
 MAX_WELLS = 64  # each takes some seconds
 _UNEVEN = 0.3  # one repeat's error in ln(mean): past this, much of a rate comes from a few heavy copies

@@ -29,7 +29,7 @@ from gctutor.engine.state import OUTCOMES, Progress
 from gctutor.experiments.hitting import Crew, crew, simulate
 from gctutor.experiments.runs import MOST_DIVERGED, HittingTimes
 from gctutor.landscapes.landscape import Place
-from gctutor.landscapes.places import Targets
+from gctutor.landscapes.target import Targets
 from gctutor.oracles.base import Oracle
 
 MAX_STEP_SIZES = 200  # far more than a line needs: a longer list is likely to be a mistake

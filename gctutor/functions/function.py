@@ -1,19 +1,118 @@
-"""The function that SGD minimises: a mean over rows of data, plus bumps."""
+"""The function that SGD minimises: a mean over rows of data, plus bumps, which are wells and hills added by hand."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from gctutor.core import inputs
+from gctutor.core.compiling import cached
+from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
-from gctutor.functions.bumps import bump_derivative, bump_rounding
 from gctutor.functions.program import Program
+from gctutor.functions.rounding import EPSILON
+
+MAX_BUMPS = 50  # each adds about 4 ns to every step of SGD
+
+
+@dataclass(frozen=True)
+class Bump:
+    r"""A well or a hill to add to a landscape.
+
+    .. math:: h \left(1 - ‖x - c‖^2 / r^2\right)^4 \quad \text{for } ‖x - c‖ < r
+
+    The term has three continuous derivatives, and leaves the landscape outside its radius exactly as it was.
+
+    Parameters
+    ----------
+    center : array_like
+        The point c.
+    height : float
+        The height h at the centre. A negative one digs a well.
+    radius : float
+        The radius r.
+
+    See Also
+    --------
+    Landscape.with_well
+
+    Examples
+    --------
+    >>> import gctutor as gc
+    >>> bowl = gc.Landscape("x^2", [(-3, 3)], bumps=[gc.Bump(center=[2], height=-5, radius=0.5)])
+    >>> bowl([[1], [2]])
+    array([ 1., -1.])
+    """
+
+    center: tuple[float, ...]
+    height: float
+    radius: float
+
+    def __post_init__(self) -> None:
+        center = np.atleast_1d(inputs.array(self.center, "A bump's center"))
+        if center.ndim != 1 or not np.isfinite(center).all():
+            raise GCTutorError("A bump's center must be one point, with finite coordinates.")
+        object.__setattr__(self, "center", tuple(center.tolist()))
+        object.__setattr__(self, "height", inputs.finite(self.height, "A bump's height"))
+        object.__setattr__(self, "radius", inputs.positive(self.radius, "A bump's radius"))
+
+
+def bump_derivative(table: Array, x: Array, order: int) -> Array:
+    """The sum (order 0), gradient (1) or Hessian (2) of bumps, given as rows of (height, radius, *center)."""
+    dim = x.shape[-1]
+    # Fresh arrays are all of one type to Numba, so it compiles once.
+    sums = _sums(np.array(table, float, order="C"), np.array(x.reshape(-1, dim), float, order="C"), order)
+    return sums.reshape(x.shape[:-1] + (dim,) * order)
+
+
+@cached(nogil=True, error_model="numpy")
+def _sums(table: Array, points: Array, order: int) -> Array:
+    """A row for each point, with the sum of height × u⁴, where u = 1 − r²/radius², or its derivatives of this order.
+
+    It is compiled, since the lab works it out hundreds of times for each edit.
+    """
+    count, dim = points.shape
+    sums, offset = np.zeros((count, dim**order)), np.empty(dim)
+    for n in range(count):
+        for bump in range(len(table)):
+            height, scale, u = table[bump, 0], 1 / table[bump, 1] ** 2, 1.0
+            for i in range(dim):
+                offset[i] = points[n, i] - table[bump, 2 + i]
+                u -= scale * offset[i] ** 2
+            if u <= 0:
+                continue
+            weight = height * u * u
+            slope = -8 * scale * weight * u
+            if order == 0:
+                sums[n, 0] += weight * u * u
+            elif order == 1:
+                for i in range(dim):
+                    sums[n, i] += slope * offset[i]
+            else:
+                for i in range(dim):
+                    sums[n, i * dim + i] += slope
+                    for j in range(dim):
+                        sums[n, i * dim + j] += 48 * scale**2 * weight * (offset[i] * offset[j])
+    return sums
+
+
+def bump_rounding(table: Array, x: Array, order: int) -> Array:
+    """A bound on the rounding error in the sum of bumps (order 0), or in any entry of its gradient (1)."""
+    height, radius = np.abs(table[:, 0]), table[:, 1]
+    with np.errstate(all="ignore"):
+        reach = np.linalg.norm(x[..., None, :] - table[:, 2:], axis=-1) / radius
+        u = np.maximum(1 - reach**2, 0)
+        return 4 * EPSILON * (height * u * u * (8 * np.minimum(reach, 1) / radius) ** order).sum(axis=-1)
 
 
 class Feature(NamedTuple):
     """An inner expression whose stationary points are the centres of bells, funnels and steps."""
 
-    calculus: "Calculus"
+    calculus: Calculus
     reads_data: bool
 
 

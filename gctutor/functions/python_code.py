@@ -10,8 +10,8 @@ import numpy as np
 
 from gctutor.core.display import coordinates, listing
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import spread
 from gctutor.functions.calculus import TapeCalculus
 from gctutor.functions.function import Calculus
 from gctutor.functions.opaque import OpaqueCalculus

@@ -19,8 +19,8 @@ import numpy as np
 
 from gctutor.core.display import coordinates
 from gctutor.core.errors import FormulaError
+from gctutor.core.geometry import directions, spread
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.sampling import directions, spread
 from gctutor.functions.function import Calculus
 from gctutor.functions.printing import Source, step_text
 from gctutor.functions.program import Program, TapeProgram

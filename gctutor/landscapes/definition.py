@@ -1,29 +1,147 @@
 """What a user says about a landscape, checked, and the function that it stands for."""
 
+import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
 from gctutor.core import inputs
-from gctutor.core.display import listing
-from gctutor.core.errors import FormulaError, GCTutorError
+from gctutor.core.display import coordinates, listing
+from gctutor.core.errors import FormulaError, GCTutorError, warn
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
-from gctutor.functions.bumps import Bump
-from gctutor.functions.data import as_rows, read_data
-from gctutor.functions.formula import Reading, parse_mean, read
-from gctutor.functions.function import Calculus, Function
-from gctutor.functions.lowering import formula_calculus
-from gctutor.functions.names import column_symbol, coordinate_names, is_name
+from gctutor.functions.data import as_rows, probe_rows, read_data
+from gctutor.functions.formula import Reading, formula_calculus, parse_mean, read
+from gctutor.functions.function import MAX_BUMPS, Bump, Calculus, Function
+from gctutor.functions.names import MAX_DIM, column_symbol, coordinate_names, is_name
 from gctutor.functions.printing import as_text
-from gctutor.landscapes.checks import checked_box, checked_bumps, checked_params, require_finite, require_slopes
-from gctutor.landscapes.code import Code, read_code
+from gctutor.functions.program import TapeProgram
+from gctutor.functions.python_code import UserCode, python_calculus
+from gctutor.landscapes.field import Field
+from gctutor.landscapes.stationary.starts import SCALES, clouds, landmarks
+from gctutor.landscapes.survey import MAX_CENSUS_DIM
+
+TERM = "term"  # the column that says which of a list of functions a row stands for
+
+_ALL_ROWS_WORK = 100_000  # numbers of data read, over all the points at which every row is tried
 
 _MAX_SHOWN = 1000  # numbers of data that are written out in a `repr`
+
+
+class Code(NamedTuple):
+    """It is traced once, so a landscape and its edited copies do not change with the variables that it read."""
+
+    calculus: Calculus
+    identity: Any  # what is compared: the trace, or if there is none, the functions themselves
+
+
+def read_code(
+    function: Callable[..., Any],
+    gradient: Callable[..., Any] | None,
+    box: Array,
+    params: Mapping[str, float],
+    columns: Mapping[str, Array],
+    faults: Mapping[str, str],
+) -> Code:
+    """`faults` says what is wrong with each column that is not among `columns`."""
+    if faults:
+        _require_unused(function, faults)
+    shapes = {name: column.shape[1:] for name, column in columns.items()}
+    constants, rows = np.array(list(params.values())), probe_rows(as_rows(columns))
+    try:
+        calculus = python_calculus(
+            function, len(box), tuple(params), shapes, gradient, box=box, constants=constants, rows=rows
+        )
+    except GCTutorError as error:
+        if not isinstance(error.__cause__, KeyError) or str(error.__cause__.args[0]) not in faults:
+            raise
+        raise GCTutorError(faults[str(error.__cause__.args[0])]) from None
+    value = calculus.value
+    return Code(calculus, value.operations if isinstance(value, TapeProgram) else (function, gradient))
+
+
+def _require_unused(function: Callable[..., Any], faults: Mapping[str, str]) -> None:
+    arguments = list(inspect.signature(function).parameters.values())[1:]
+    for argument in arguments:
+        if argument.name in faults:
+            raise GCTutorError(faults[argument.name])
+    if any(argument.kind is argument.VAR_KEYWORD for argument in arguments):  # it might go through all that it is given
+        for fault in faults.values():
+            if "missing" in fault:
+                warn(f"{fault} The loss is not given that column.")
+
+
+def chosen_term(functions: Sequence[Any], params: list[str]) -> Callable[..., Any]:
+    """A list of functions as one loss, whose row of data is the place in the list."""
+    if any(isinstance(function, str | sympy.Basic) for function in functions):
+        raise GCTutorError("The terms must be all Python functions, or all formulas.")
+    terms = [UserCode(f, f"Term {i}", 1, tuple(params), {}, outputs=1).traceable() for i, f in enumerate(functions, 1)]
+
+    def one_of_the_terms(point: Array, /, **named: Any) -> Any:
+        low, high = 0, len(terms)
+        while high - low > 1:  # a trace follows comparisons, and cannot follow an index
+            middle = (low + high) // 2
+            low, high = (low, middle) if named[TERM] < middle else (middle, high)
+        return terms[low](point, *(named[name] for name in params))
+
+    return one_of_the_terms
+
+
+def checked_params(params: Mapping[str, float] | None) -> dict[str, float]:
+    if not isinstance(params, Mapping | None):
+        raise GCTutorError("params must map names to values, as in {'a': 0.25}.")
+    return {name: inputs.finite(value, f"The parameter {name}") for name, value in (params or {}).items()}
+
+
+def checked_box(box: ArrayLike) -> Array:
+    sides = np.atleast_2d(inputs.array(box, "The box"))
+    if sides.ndim != 2 or sides.shape[1] != 2 or not 1 <= len(sides) <= MAX_DIM:
+        raise GCTutorError(f"The box must be 1 to {MAX_DIM} pairs (low, high), as in [(-2, 2), (-1, 1)].")
+    if not ((np.abs(sides) < 1e100).all() and (sides[:, 0] < sides[:, 1]).all()):
+        raise GCTutorError(f"Each side of the box must be finite, with low < high, not {sides.tolist()}.")
+    return inputs.frozen(sides)
+
+
+def checked_bumps(bumps: tuple[Bump, ...], box: Array) -> tuple[Bump, ...]:
+    if len(bumps) > MAX_BUMPS:
+        raise GCTutorError(f"A landscape can have at most {MAX_BUMPS} wells and hills.")
+    if not all(isinstance(bump, Bump) and len(bump.center) == len(box) for bump in bumps):
+        raise GCTutorError(f"Each bump must be a Bump whose center has dimension {len(box)}.")
+    if any(bump.radius < 1e-6 * np.ptp(box, axis=1).max() for bump in bumps):
+        raise GCTutorError("A bump's radius must be at least a millionth of the box.")
+    return bumps
+
+
+def require_finite(function: Function, box: Array) -> None:
+    """Many points are tried on a few rows of data, and a few points on every row."""
+    calculus, constants, rows, probes = function.calculus, function.constants, function.rows, probe_rows(function.rows)
+    calculus.require_finite(box, constants, probes)
+    if len(probes) == len(rows):
+        return
+    points = spread(box, max(_ALL_ROWS_WORK // rows.size, 1), skip=1)
+    for point, row in np.argwhere(~np.isfinite(calculus.value.by_row(points, constants, rows)[..., 0]))[:1]:
+        raise FormulaError(f"The loss on row {row} is not a finite number at {coordinates(points[point])}.")
+
+
+def require_slopes(function: Function, box: Array) -> None:
+    points = np.vstack([spread(box, 256, skip=1), function.bumps[:, 2:] + function.bumps[:, 1:2] / 9])
+    sampled = replace(function, rows=probe_rows(function.rows))
+    slopes = sampled.gradient(points)
+    if not np.isfinite(slopes).all():
+        place = coordinates(points[np.argmin(np.isfinite(slopes).all(axis=1))])
+        raise FormulaError(f"The gradient overflows at {place}. Change the formula or the box.")
+    if slopes.any() or function.gradient(points[:4]).any():
+        return
+    if function.dim <= MAX_CENSUS_DIM:  # a landscape that looks level may have a narrow well or hill somewhere
+        field = Field(sampled, box)
+        if field.gradient(clouds(landmarks(field), SCALES * field.size)[0]).any():
+            return
+    raise FormulaError("f is constant, so every point is a global minimum and there is nothing to find.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gctutor.core.geometry import directions
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.sampling import directions
 from gctutor.functions.function import Function
 from gctutor.functions.rounding import EPSILON, UNDERFLOW
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from gctutor.core.errors import FormulaError, GCTutorError
 from gctutor.core.saving import save_bytes
-from gctutor.functions.bumps import Bump
+from gctutor.functions.function import Bump
 from gctutor.landscapes.definition import Definition
 
 FORMAT, EXPERIMENT_FORMAT, VERSION = "gctutor-landscape", "gctutor-experiment", 1

@@ -14,9 +14,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from gctutor.core.errors import warn
+from gctutor.core.geometry import directions, dot, eigh, grid, norm
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.core.linalg import dot, eigh, norm
-from gctutor.core.sampling import directions, grid
 from gctutor.landscapes.components import Component
 from gctutor.landscapes.field import Field
 from gctutor.landscapes.rosenbrock import ERROR, correct, judge, predict, strides

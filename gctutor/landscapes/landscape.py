@@ -17,9 +17,8 @@ from gctutor.core import inputs
 from gctutor.core.display import coordinates, listing
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array
-from gctutor.functions.bumps import Bump
 from gctutor.functions.formula import parse_mean
-from gctutor.functions.function import Function
+from gctutor.functions.function import Bump, Function
 from gctutor.functions.opaque import opaque_calculus
 from gctutor.functions.printing import formula_text
 from gctutor.landscapes import files
@@ -509,7 +508,7 @@ def survey_quietly(landscape: Landscape) -> None:
         vars(landscape)["_survey"] = take_survey(function_of(landscape), landscape.box)
 
 
-def atlas_of(landscape: Landscape) -> StationaryPoints | None:
+def search_of(landscape: Landscape) -> StationaryPoints | None:
     """The search, if the critical components come from one and not from a census."""
     return None if is_affordable(function_of(landscape)) else landscape._survey
 

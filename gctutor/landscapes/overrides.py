@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import spread
-from gctutor.functions.bumps import bump_derivative
+from gctutor.functions.function import bump_derivative
 from gctutor.functions.python_code import UserCode, require_gradient
 
 METHODS = ("__call__", "gradient", "hessian")  # in the order of their derivatives

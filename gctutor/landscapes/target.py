@@ -1,4 +1,4 @@
-"""The set that SGD has to reach."""
+"""The components that a user means by a start or by targets, and the set that SGD has to reach."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,11 +9,37 @@ from scipy.spatial import KDTree
 from gctutor.core import inputs
 from gctutor.core.display import coordinates, listing
 from gctutor.core.errors import GCTutorError, warn
+from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import norm
-from gctutor.landscapes.components import Component
-from gctutor.landscapes.landscape import Landscape
-from gctutor.landscapes.places import Targets, targets_of
+from gctutor.landscapes.components import Component, Components
+from gctutor.landscapes.landscape import Landscape, Place, locate, survey_of
+
+Targets = str | Component | Iterable[str | Component] | None
+
+_AT_MINIMUM = 0.02  # of a minimum's room: a point typed to a few digits is taken to mean it
+
+
+def minimum_at(landscape: Landscape, place: Place) -> Component:
+    point = locate(landscape, place)
+    flow = survey_of(landscape).flow
+    for component, room in zip(flow.components, flow.room, strict=True):
+        distance = np.linalg.norm((component._points_near(point) - point) / flow.field.units, axis=1).min()
+        if component.kind == "minimum" and distance <= max(_AT_MINIMUM * room, component._spacing):
+            return component
+    raise GCTutorError(f"This method starts at a minimum, and {coordinates(point)} is not one. Try landscape.basin(x).")
+
+
+def targets_of(landscape: Landscape, targets: Targets) -> Components:
+    """The components to be reached: those given, or else argmin f."""
+    if targets is None:
+        if not landscape.global_minima:
+            raise GCTutorError(" ".join(["f has no minimum in the box.", *survey_of(landscape).caveats]))
+        return landscape.global_minima
+    given = targets if isinstance(targets, Iterable) and not isinstance(targets, str) else [targets]
+    names = dict.fromkeys(t.name if isinstance(t, Component) else str(t) for t in given)
+    if not names:
+        raise GCTutorError("Give at least one target.")
+    return Components(landscape[name] for name in names)
 
 
 class Target(NamedTuple):

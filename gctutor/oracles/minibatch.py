@@ -10,18 +10,16 @@ from numpy.typing import ArrayLike
 
 from gctutor.core import inputs
 from gctutor.core.errors import FormulaError, GCTutorError
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import spread
+from gctutor.functions.calculus import term_gradients
 from gctutor.functions.data import probe_rows
-from gctutor.functions.expressions import ExpressionProgram
-from gctutor.functions.formula import read
+from gctutor.functions.formula import formula_calculus, read
 from gctutor.functions.printing import as_text
 from gctutor.functions.program import Program
-from gctutor.functions.symbolic import Formula, symbolic_calculus
-from gctutor.landscapes.checks import checked_box, checked_params
-from gctutor.landscapes.code import TERM, chosen_term
+from gctutor.landscapes.definition import TERM, checked_box, checked_params, chosen_term
 from gctutor.landscapes.landscape import Landscape, Source, function_of, mean_landscape
-from gctutor.oracles.builtin import BuiltinOracle
+from gctutor.oracles.base import BuiltinOracle
 from gctutor.oracles.laws.minibatch import MinibatchLaw
 from gctutor.oracles.noise import Batches, Noise
 
@@ -93,19 +91,14 @@ class MinibatchOracle(BuiltinOracle):
         for number, formula in enumerate(formulas, 1):
             try:
                 texts.append(as_text(formula, len(box), params) if isinstance(formula, sympy.Basic) else formula)
-                terms.append(symbolic_calculus(Formula(read(texts[-1], len(box), params), tuple(params), ()), *setting))
+                terms.append(formula_calculus(read(texts[-1], len(box), params), tuple(params), ()))
                 terms[-1].require_finite(*setting)
             except FormulaError as error:
                 raise FormulaError(f"In formula {number}: {error}") from None
         landscape = mean_landscape(texts, box, params)
-        every_term = terms[0].program([partial for term in terms for partial in term.partials])
-        index = sympy.Dummy()
-        chosen = [
-            sympy.Piecewise(*((term.partials[axis], index < i + 0.5) for i, term in enumerate(terms)), (0, True))
-            for axis in range(len(box))
-        ]
-        program = ExpressionProgram(chosen, [*terms[0].coordinates, index], terms[0].parameters)
-        self._finish(landscape, batch_size, reshuffle, program, np.arange(len(terms), dtype=float)[:, None], every_term)
+        one_term, every_term = term_gradients(terms)
+        rows = np.arange(len(terms), dtype=float)[:, None]  # a term's row of data is its place in the list
+        self._finish(landscape, batch_size, reshuffle, one_term, rows, every_term)
 
     @classmethod
     def from_data(

@@ -1,4 +1,7 @@
-"""A run as an animation: one background picture, and a track that a player or a GIF draws over it."""
+"""A run as an animation: one background picture, and a track that a player or a GIF draws over it.
+
+The waits pass quickly, and the crossings in slow motion.
+"""
 
 from __future__ import annotations
 
@@ -16,20 +19,25 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image, ImageChops, ImageDraw
+from scipy.spatial import KDTree
 
 from gctutor.core.errors import GCTutorError
-from gctutor.core.inputs import Array
+from gctutor.core.inputs import Array, Indices
 from gctutor.experiments.trajectories import Trajectory
 from gctutor.landscapes.landscape import Landscape
-from gctutor.plots import pacing, terrain
-from gctutor.plots.descriptions import alt_metadata
+from gctutor.plots import terrain
 from gctutor.plots.render import draw
-from gctutor.plots.scene import MUTED, ORANGE, PURPLE, Line, Scene, span, xy
+from gctutor.plots.scene import MUTED, ORANGE, PURPLE, Line, Scene, alt_metadata, span, xy
 
 _SIZE, _DPI = (900, 380), 90
 _DELAY = 80  # milliseconds a frame
 _TAIL = 8  # frames for which the run leaves a line behind it
 _POINTS = 12  # of the run are kept for each frame
+
+FRAMES = 150  # in an animation: some seconds' worth
+_SLOW_SHARE = 0.65  # of the frames go to the crossings
+_MOST_CROSSINGS = 3  # more would leave each too few frames to follow
+_CORE = 0.1  # a point is in a well if it is no further than this share of the way to the next
 
 
 class Animation:
@@ -50,7 +58,7 @@ class Animation:
     """
 
     def __init__(self, run: Trajectory, landscape: Landscape, title: str | None) -> None:
-        shown = pacing.frames(run.points, landscape)
+        shown = frames(run.points, landscape)
         between = [np.linspace(first, last, _POINTS + 1).round() for first, last in pairwise(shown)]
         kept = np.unique(np.concatenate([shown, *between])).astype(int)
         self.steps = run.steps[shown]
@@ -62,7 +70,7 @@ class Animation:
             f"step {step:,} of {self.steps[-1]:,}" + f", {stride:,} a frame" * bool(stride)
             for step, stride in zip(self.steps, strides, strict=True)
         ]
-        slow = pacing.crossings(run.points, landscape)
+        slow = crossings(run.points, landscape)
         self._poster = int(np.searchsorted(shown, (slow[-1][0] + 3 * slow[-1][1]) / 4)) if slow else len(shown) - 1
         self._alt = f"An animation of {run.steps[-1]:,} steps of SGD on {landscape.title or 'a landscape'}" + (
             ", slowed down where the run crosses between wells." if slow else "."
@@ -210,3 +218,48 @@ def _png(image: Image.Image) -> str:
     file = io.BytesIO()
     _few_colors(image).save(file, "PNG")
     return base64.b64encode(file.getvalue()).decode()
+
+
+def frames(points: Array, landscape: Landscape, count: int = FRAMES) -> Indices:
+    """Rising indices into `points`, from the first to the last: at most `count` of them."""
+    last = len(points) - 1
+    slow = crossings(points, landscape)[-_MOST_CROSSINGS:]
+    chosen = [np.linspace(0, last, max(round(count * (1 - _SLOW_SHARE * bool(slow))), 2))]
+    for first, end in slow:
+        margin = 0.15 * (end - first) + 2
+        chosen.append(np.linspace(first - margin, end + margin, (count - len(chosen[0])) // len(slow)))
+    return np.unique(np.concatenate(chosen).round().clip(0, last).astype(int))
+
+
+def crossings(points: Array, landscape: Landscape) -> list[tuple[int, int]]:
+    """For each move between wells, the indices of the last point in one and the first in the next.
+
+    The way from the start into its first well counts too, and so does the way into the last, however far it got.
+    """
+    points = np.nan_to_num(points).clip(-1e100, 1e100)  # a run may have diverged
+    places = _resting_places(points, landscape)
+    if len(places) < 2:
+        return []
+    distances, nearest = KDTree(places).query(points, 2)
+    gaps = np.square(places[nearest[:, 0]] - places[nearest[:, 1]]).sum(axis=1)
+    in_well = distances[:, 1] ** 2 - distances[:, 0] ** 2 >= (1 - 2 * _CORE) * gaps
+    wells = np.r_[nearest[0, 0] if in_well[0] else -1, nearest[1:, 0]]
+    in_well[[0, -1]] = True
+    visits = np.flatnonzero(in_well)
+    return [(int(visits[k]), int(visits[k + 1])) for k in np.flatnonzero(np.diff(wells[visits]))]
+
+
+def _resting_places(points: Array, landscape: Landscape) -> Array:
+    """The minima or, where finding them all would be slow, where the run stayed, began and ended, if far apart."""
+    if landscape.dim <= 2:
+        return np.array([c.point for c in landscape.critical_components if c.kind == "minimum"])
+    blocks = np.array_split(points[:: len(points) // 20_000 + 1], min(len(points), 12))
+    middles = [np.median(block, axis=0) for block in blocks]
+    jitter = np.median([np.linalg.norm(b - m, axis=1).mean() for b, m in zip(blocks, middles, strict=True)])
+    candidates = np.array([*middles, points[-1], points[0]])
+    apart = np.linalg.norm(candidates[:, None] - candidates, axis=-1)
+    kept: list[int] = []
+    for k in range(len(candidates)):
+        if (apart[k, kept] > max(apart.max() / 4, 3 * jitter)).all():
+            kept.append(k)
+    return candidates[kept]

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import grid
 from gctutor.landscapes.landscape import Landscape
-from gctutor.plots import routes, terrain
-from gctutor.plots.networks import arc
+from gctutor.plots import terrain
+from gctutor.plots.graphs import arc
 from gctutor.plots.render import draw, panels
 from gctutor.plots.scene import (
     BLUE,
@@ -128,7 +128,7 @@ def maps_with_borders(landscape: Landscape, functions: Mapping[str, Callable[[Ar
     """Exponents over the box, side by side on one scale, under the borders of the basins."""
     points, scenes = grid(landscape.box, (45, 37)), []
     for title, function in functions.items():
-        scene = routes.map_scene(landscape, points, np.asarray(function(points), float), "exponent", top)
+        scene = terrain.map_scene(landscape, points, np.asarray(function(points), float), "exponent", top)
         scene.marks[1:1] = [Line(joined(landscape.separatrices), ORANGE, 2.2, dashed=True, label="border of basins")]
         scene.title, scene.legend = title, "lower left"
         scenes.append(scene)

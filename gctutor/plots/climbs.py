@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.optimize import brentq
 
+from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import norm
 from gctutor.oracles.base import Oracle
 from gctutor.plots.render import draw, panels
 from gctutor.plots.scene import BLUE, INK, MUTED, ORANGE, RED, SERIES, Area, Dots, Line, Scene, Text, span, xy

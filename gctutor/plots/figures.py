@@ -11,19 +11,18 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import grid
 from gctutor.experiments.hops import Hops
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.sweeps import Sweep
 from gctutor.experiments.trajectories import Trajectory
 from gctutor.landscapes.landscape import Landscape
-from gctutor.plots import graphs, routes, terrain, times
-from gctutor.plots.graphs import minima_scene
-from gctutor.plots.networks import network_scene
-from gctutor.plots.rates import hops_scene
+from gctutor.plots import graphs, terrain, times
+from gctutor.plots.graphs import minima_scene, network_scene
 from gctutor.plots.render import draw
 from gctutor.plots.scene import INK, SERIES, Dots, Line, Scene, span, xy
+from gctutor.plots.times import hops_scene
 from gctutor.plots.trees import tree_scene
 from gctutor.theory.graph import EdgeSet, Node, TransitionGraph
 from gctutor.theory.transitions import LandscapeGraph
@@ -336,7 +335,7 @@ def paths(
     >>> ax = gc.plots.paths(oracle.landscape, {"least action": best.points})
     """
     return titled(
-        routes.paths_scene(landscape, {k: np.asarray(v, float) for k, v in paths.items()}, escapes), title, ax
+        terrain.paths_scene(landscape, {k: np.asarray(v, float) for k, v in paths.items()}, escapes), title, ax
     )
 
 
@@ -383,7 +382,7 @@ def over_box(
     """
     terrain.require_drawable(landscape)
     points = grid(landscape.box, (301,) if landscape.dim == 1 else (45, 37))
-    return titled(routes.map_scene(landscape, points, np.asarray(function(points), float), label, top), title, ax)
+    return titled(terrain.map_scene(landscape, points, np.asarray(function(points), float), label, top), title, ax)
 
 
 def hops(

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gctutor.core.inputs import Array
-from gctutor.oracles.builtin import noise_of
+from gctutor.oracles.base import noise_of
 from gctutor.oracles.minibatch import MinibatchOracle
 from gctutor.plots.render import draw
 from gctutor.plots.scene import INK, MUTED, ORANGE, Area, Dots, Line, Scene, circle, joined, span

@@ -22,8 +22,22 @@ from scipy.ndimage import map_coordinates
 
 from gctutor.core.inputs import Array
 from gctutor.plots import labels
-from gctutor.plots.descriptions import alt_metadata, describe
-from gctutor.plots.scene import INK, MUTED, PAPER, Area, Dots, Field, Handle, Line, Mark, Scene, Text, arrowhead
+from gctutor.plots.scene import (
+    INK,
+    MUTED,
+    PAPER,
+    Area,
+    Dots,
+    Field,
+    Handle,
+    Line,
+    Mark,
+    Scene,
+    Text,
+    alt_metadata,
+    arrowhead,
+    describe,
+)
 
 _THEME = {INK: "#1a1a1a", MUTED: "#707070", PAPER: "#ffffff"}
 _MARKERS = {

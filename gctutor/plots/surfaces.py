@@ -14,11 +14,11 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from scipy.ndimage import map_coordinates
 
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.sampling import grid
 from gctutor.experiments.trajectories import Trajectory
 from gctutor.landscapes.landscape import Landscape, require_landscape
-from gctutor.plots import pacing, terrain
+from gctutor.plots import animations, terrain
 from gctutor.plots.render import draw_in_space, space
 from gctutor.plots.scene import INK, ORANGE, PURPLE, Dots, Line, Scene, Text
 
@@ -173,7 +173,7 @@ def _add_run(scene: Scene, landscape: Landscape, run: Trajectory, thinned: Array
 
     scene.add(Dots(inside(thinned), ORANGE, size=1.3, alpha=0.6, label="iterates"))
     last = len(run.points) - 1
-    slow = pacing.crossings(run.points, landscape)[-3:]
+    slow = animations.crossings(run.points, landscape)[-3:]
     for number, (first, end) in enumerate(slow or [(0, min(last, 500))]):
         way = _lifted(landscape, run.points[np.unique(np.linspace(first, end, 400).astype(int))])
         label = ("between wells" if slow else "first steps") * (number == 0)

@@ -1,10 +1,14 @@
-"""Scenes of hitting times."""
+"""Scenes of measured times: hitting times, and the rates of counted hops."""
+
+from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 
 from gctutor.core.errors import collected_warnings
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.sampling import spread
+from gctutor.experiments.hops import Hops
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.sweeps import Sweep
 from gctutor.plots.scene import (
@@ -14,6 +18,7 @@ from gctutor.plots.scene import (
     MUTED,
     ORANGE,
     RED,
+    SERIES,
     SKY,
     Area,
     Dots,
@@ -24,6 +29,9 @@ from gctutor.plots.scene import (
     span,
     xy,
 )
+from gctutor.theory.transitions import LandscapeGraph
+
+FEWEST = 10  # a rate from fewer hops is too rough to draw
 
 
 def sweep_scene(sweep: Sweep, exponent: float | None = None, *, compact: bool = False) -> Scene:
@@ -131,3 +139,24 @@ def _bars(values: Array, extent: Array, label: str, color: str) -> Scene:
 def _outline(values: Array, limits: tuple[float, float]) -> Array:
     counts, edges = np.histogram(values, np.geomspace(*limits, 37))
     return xy(edges.repeat(2), np.r_[0, counts.repeat(2), 0])
+
+
+def hops_scene(
+    counted: Sequence[Hops], graph: LandscapeGraph, pairs: Sequence[tuple[str, str]], colors: Sequence[str] = SERIES
+) -> Scene:
+    """Measured rates as dots. Each line has the slope −B_ij, and its height is fitted to the dots."""
+    x = np.array([1 / hops.eta for hops in counted])
+    scene = Scene(span(x), (1, 2), "1/η", "hops per unit of flow time", ylog=True, legend="lower left")
+    everything = []
+    for pair, color, marker in zip(pairs, cycle(colors), cycle(["circle", "diamond", "square", "triangle"])):
+        counts, rates = np.array([(hops.count(*pair), hops.rate(*pair)) for hops in counted]).T
+        seen, cost = counts >= FEWEST, graph.cost(*pair)
+        label = f"{pair[0]} → {pair[1]}: B = {cost:.3g}" + " (too rare to count)" * (not seen.any())
+        if seen.any() and np.isfinite(cost):
+            height = np.mean(np.log(rates[seen]) + cost * x[seen])
+            scene.add(Line(xy(x, np.exp(height - cost * x)), color))
+        scene.add(Dots(xy(x[seen], rates[seen]), color, marker, 4.5, label=label))
+        everything += rates[seen].tolist()
+    low, high = span(everything, log=True)
+    scene.ylim = (low * (low / high) ** 0.55, high)
+    return scene

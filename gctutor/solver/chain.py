@@ -21,8 +21,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.sampling import grid
 from gctutor.solver import gth
 from gctutor.solver.lattice import GridTimes, Lattice
 from gctutor.solver.multifrontal import MAX_WORK, Multifrontal

@@ -25,8 +25,8 @@ from itertools import count, product
 import numpy as np
 from scipy.special import exprel
 
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import grid
 from gctutor.solver.chain import REFINEMENT, Chain
 from gctutor.solver.gth import Band, require_affordable
 from gctutor.solver.lattice import Lattice

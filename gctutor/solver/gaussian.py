@@ -15,8 +15,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gctutor.core.compiling import cached
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array, Indices
-from gctutor.core.sampling import grid
 from gctutor.solver.chain import Chain, absorbing_chain
 from gctutor.solver.lattice import Lattice, TooFine
 from gctutor.solver.multifrontal import MAX_MOVES

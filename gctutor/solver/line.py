@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr
 
 from gctutor.core.compiling import cached
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import grid
 from gctutor.oracles.noise import Batches
 from gctutor.solver.chain import REFINEMENT, Chain
 from gctutor.solver.gth import Band, require_affordable

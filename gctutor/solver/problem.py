@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from gctutor.core.errors import GCTutorError, warn
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import grid
 from gctutor.landscapes.target import Target
 from gctutor.oracles.base import Oracle
 from gctutor.oracles.noise import Noise

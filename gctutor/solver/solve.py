@@ -26,14 +26,12 @@ from numpy.typing import ArrayLike
 
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError, warn
+from gctutor.core.geometry import grid, spread
 from gctutor.core.inputs import Array
 from gctutor.core.progress import progress_bar
-from gctutor.core.sampling import grid, spread
 from gctutor.landscapes.landscape import Landscape, Place, locate
-from gctutor.landscapes.places import Targets
-from gctutor.landscapes.target import Target, checked_goal
-from gctutor.oracles.base import Oracle, require_oracle
-from gctutor.oracles.builtin import is_builtin, noise_of, require_independent_draws
+from gctutor.landscapes.target import Target, Targets, checked_goal
+from gctutor.oracles.base import Oracle, is_builtin, noise_of, require_independent_draws, require_oracle
 from gctutor.solver.chain import Chain
 from gctutor.solver.diffusion import Diffusion, with_detours
 from gctutor.solver.gaussian import gaussian_chains

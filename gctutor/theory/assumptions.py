@@ -13,13 +13,11 @@ from scipy.sparse.csgraph import connected_components
 
 from gctutor.core.display import Tabular, coordinates
 from gctutor.core.errors import GCTutorError, collected_warnings
+from gctutor.core.geometry import grid, norm, spread
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import norm
-from gctutor.core.sampling import grid, spread
-from gctutor.landscapes.landscape import atlas_of, survey_of
+from gctutor.landscapes.landscape import search_of, survey_of
 from gctutor.landscapes.survey import MAX_CENSUS_DIM
-from gctutor.oracles.base import Oracle, require_oracle
-from gctutor.oracles.builtin import law_of
+from gctutor.oracles.base import Oracle, law_of, require_oracle
 from gctutor.theory.noise_levels import reversing_variances, variance_proxies
 from gctutor.theory.paths import action
 from gctutor.theory.routes.costs import Costs
@@ -255,7 +253,7 @@ def _finite(oracle: Oracle) -> tuple[Verdict, str]:
     survey = survey_of(oracle.landscape)
     if survey.caveats:
         return "cannot tell", " ".join(survey.caveats)
-    if atlas_of(oracle.landscape):
+    if search_of(oracle.landscape):
         return "cannot tell", f"a search found {len(survey.components)}, not counting copies, but it is no census"
     return "holds", f"{len(survey.components)} found in the box, with no sign of others"
 
@@ -271,7 +269,7 @@ def _proper(oracle: Oracle) -> tuple[Verdict, str]:
     require_unbiased(oracle)
     variances = np.linalg.eigvalsh(oracle.covariance(points))
     smallest, usual = variances[:, 0], np.full(len(points), law_of(oracle).scale ** 2)
-    if atlas_of(landscape):  # most of a box in many dimensions is far out, where the noise may be vastly greater
+    if search_of(landscape):  # most of a box in many dimensions is far out, where the noise may be vastly greater
         usual = np.minimum(usual, variances[:, -1] + 1e-12 * usual)
     if (silent := smallest <= 1e-7 * usual).any():
         return (
@@ -351,7 +349,7 @@ def _connected(oracle: Oracle, costs: Costs | None) -> tuple[Verdict, str]:
     names, success = [c.name for c in skeleton.components], "every critical component can be reached from every other"
     if not names:
         return "cannot tell", "there is no critical point in the box"
-    if atlas_of(oracle.landscape):
+    if search_of(oracle.landscape):
         costs, success = costs or costs_for(skeleton), "every component that was found can be reached from every other"
         if isinstance(costs, Climbs) and (proof := unreachable(costs)):
             return "fails", proof

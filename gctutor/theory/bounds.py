@@ -16,9 +16,8 @@ from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
 from gctutor.landscapes.components import Component, Components
 from gctutor.landscapes.landscape import Landscape, require_landscape
-from gctutor.landscapes.places import Targets, targets_of
-from gctutor.oracles.base import Oracle, require_oracle
-from gctutor.oracles.builtin import law_of
+from gctutor.landscapes.target import Targets, targets_of
+from gctutor.oracles.base import Oracle, law_of, require_oracle
 from gctutor.theory.noise_levels import reversing_variances, variance_proxies
 
 

@@ -11,9 +11,8 @@ from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array, Mask
 from gctutor.landscapes.landscape import Landscape, Place, require_census
-from gctutor.landscapes.places import Targets, minimum_at, targets_of
-from gctutor.oracles.base import Oracle, require_oracle
-from gctutor.oracles.builtin import law_of
+from gctutor.landscapes.target import Targets, minimum_at, targets_of
+from gctutor.oracles.base import Oracle, law_of, require_oracle
 from gctutor.theory.graph import TransitionGraph
 from gctutor.theory.transitions import transition_graph
 

@@ -2,11 +2,9 @@
 
 import numpy as np
 
+from gctutor.core.geometry import directions, flat, norm, spread
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import flat, norm
-from gctutor.core.sampling import directions, spread
-from gctutor.oracles.base import Oracle
-from gctutor.oracles.builtin import law_of
+from gctutor.oracles.base import Oracle, law_of
 
 
 def variance_proxies(oracle: Oracle) -> Array:

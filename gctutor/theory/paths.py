@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike
 from gctutor.core import inputs
 from gctutor.core.display import coordinates
 from gctutor.core.errors import GCTutorError, warn
+from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import norm
 from gctutor.landscapes.components import Component
 from gctutor.landscapes.landscape import Place, locate
-from gctutor.oracles.base import Oracle, require_oracle
-from gctutor.oracles.builtin import law_of
+from gctutor.oracles.base import Oracle, law_of, require_oracle
 from gctutor.oracles.laws.local import SOFTENING
 from gctutor.theory.routes.costs import Costs
 from gctutor.theory.routes.explored.climbs import costs_for

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from gctutor.core import inputs
 from gctutor.core.display import coordinates
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import grid
 from gctutor.landscapes.landscape import Place, locate
 from gctutor.oracles.base import Oracle, require_oracle
 from gctutor.theory.paths import costs_of, site

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
+from gctutor.core.geometry import directions, norm
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import norm
-from gctutor.core.sampling import directions
 from gctutor.landscapes.landscape import Landscape
 from gctutor.landscapes.survey import MAX_CENSUS_DIM
 

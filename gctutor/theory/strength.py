@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from gctutor.core.linalg import norm
-from gctutor.core.sampling import directions
+from gctutor.core.geometry import directions, norm
 from gctutor.landscapes.landscape import Landscape, require_census, require_landscape
-from gctutor.landscapes.places import Targets, targets_of
+from gctutor.landscapes.target import Targets, targets_of
 
 
 class Strength(NamedTuple):

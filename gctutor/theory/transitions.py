@@ -17,7 +17,7 @@ from gctutor.core.inputs import Array, Indices, Mask
 from gctutor.landscapes.components import Component
 from gctutor.landscapes.flow import NOWHERE
 from gctutor.landscapes.landscape import Place, locate
-from gctutor.landscapes.places import Targets, targets_of
+from gctutor.landscapes.target import Targets, targets_of
 from gctutor.oracles.base import Oracle, require_oracle
 from gctutor.theory.cycles import Cycles, Edge
 from gctutor.theory.edgesets import too_many

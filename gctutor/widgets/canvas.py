@@ -11,9 +11,8 @@ import numpy as np
 import traitlets
 from matplotlib.ticker import MaxNLocator
 
-from gctutor.plots.descriptions import describe
 from gctutor.plots.labels import placed
-from gctutor.plots.scene import Field, Line, Mark, Scene, arrowhead
+from gctutor.plots.scene import Field, Line, Mark, Scene, arrowhead, describe
 
 _AXES = 60  # pixels of the width, and of the height, that draw.js gives, roughly, to the axes and the title
 _X_TICKS = 6  # at most, so that their labels fit side by side in half of a laptop's screen

@@ -13,9 +13,8 @@ from IPython.display import display
 
 from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.core.progress import no_progress
-from gctutor.plots.descriptions import alt_metadata, describe
 from gctutor.plots.render import still
-from gctutor.plots.scene import Scene
+from gctutor.plots.scene import Scene, alt_metadata, describe
 from gctutor.widgets.canvas import Canvas
 from gctutor.widgets.keeper import RESUME, Keeper
 

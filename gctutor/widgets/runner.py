@@ -10,8 +10,7 @@ from typing import Literal
 import ipywidgets as widgets
 
 from gctutor.core.errors import collected_warnings
-from gctutor.core.progress import no_progress
-from gctutor.core.waiting import result_of
+from gctutor.core.progress import no_progress, result_of
 from gctutor.widgets.panel import Panel, button
 
 Progress = Callable[[float], None]  # takes the fraction done, and raises KeyboardInterrupt once Stop has been pressed

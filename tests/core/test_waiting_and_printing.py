@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 
-from gctutor.core.waiting import as_completed, result_of
+from gctutor.core.progress import as_completed, result_of
 
 
 def test_a_wait_comes_up_for_air_until_the_result_is_there():

@@ -5,7 +5,7 @@ from scipy import stats
 import gctutor as gc
 from gctutor.core import inputs
 from gctutor.engine.job import Job
-from gctutor.oracles.builtin import law_of
+from gctutor.oracles.base import law_of
 
 
 def rows_taken(rows, steps, seed=0, batch=1):

@@ -6,9 +6,8 @@ from noises import ORACLES, WELLS
 from scipy import stats
 
 import gctutor as gc
-from gctutor.functions.expressions import ExpressionProgram
-from gctutor.functions.program import NotCompilable
-from gctutor.oracles import recipes
+from gctutor.functions.program import NotCompilable, TapeProgram
+from gctutor.oracles import draw
 
 
 def own(noise):
@@ -81,8 +80,8 @@ def test_a_builtin_noise_is_the_same_on_a_function_that_cannot_compile(name, mon
         raise NotCompilable("it is only a test")
 
     _, expected = results()
-    monkeypatch.setattr(ExpressionProgram, "compile", refuse)
-    monkeypatch.setattr(recipes, "_recipes", {})
+    monkeypatch.setattr(TapeProgram, "compile", refuse)
+    monkeypatch.setattr(draw, "_recipes", {})
     engine, found = results()
     assert engine == "NumPy loop, because it is only a test"
     np.testing.assert_allclose(found, expected, atol=1e-12)

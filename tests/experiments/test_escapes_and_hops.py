@@ -3,11 +3,11 @@ import pytest
 from scipy.integrate import cumulative_trapezoid
 
 import gctutor as gc
-from gctutor.experiments import escapes
+from gctutor.experiments import trajectories
 
 
 def test_an_escape_is_the_tail_of_the_replayed_run(monkeypatch):
-    monkeypatch.setattr(escapes, "_STRETCH", 1000)
+    monkeypatch.setattr(trajectories, "_STRETCH", 1000)
     f = gc.landscapes.double_well()
     options = {"eta": 0.015, "delta": 0.1, "runs": 1, "rng": 4}
     (path,) = gc.escape_paths(gc.GaussianOracle(f, 5), "p3", **options)

@@ -7,8 +7,7 @@ import sympy
 
 import gctutor as gc
 from gctutor.functions.calculus import term_gradients
-from gctutor.functions.formula import read
-from gctutor.functions.lowering import formula_calculus
+from gctutor.functions.formula import formula_calculus, read
 
 LINE, PLANE = [(-2, 2)], [(-2, 2.5), (-2, 2.5)]
 NONE = np.empty(0)

@@ -6,7 +6,7 @@ from reference import CAMEL_F, CAMEL_X
 from scipy.integrate import solve_ivp
 
 import gctutor as gc
-from gctutor.core.sampling import grid
+from gctutor.core.geometry import grid
 from gctutor.landscapes.landscape import survey_of
 from gctutor.landscapes.stationary import census
 from gctutor.landscapes.stationary.newton import find_roots

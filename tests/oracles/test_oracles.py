@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import gctutor as gc
+from gctutor.functions.program import machine_code
 
 every_oracle = pytest.mark.parametrize("noise", ORACLES.values(), ids=ORACLES)
 pairs = st.tuples(st.floats(-1.5, 1.5), st.floats(-1.5, 1.5)).map(np.array)
@@ -90,18 +91,16 @@ def test_a_noise_model_of_ones_own_gives_the_same_theory_and_times_as_its_built_
 
 
 def test_data_survives_a_file_and_more_rows_compile_nothing(tmp_path):
-    from gctutor.functions.expressions import _compile
-
     small = ORACLES["data"]
     small.sample([0, 0])
     compiled, columns = (
-        _compile.cache_info().misses,
+        machine_code.cache_info().misses,
         dict(zip("uw", np.random.default_rng(0).normal(size=(2, 400)), strict=True)),
     )
     large = gc.MinibatchOracle.from_data(small.landscape.formula, columns, BOX)
     exact = gc.GaussianOracle(large.landscape, 1e-30).sample([1, 0])
     np.testing.assert_allclose(exact, [0.25 + columns["u"].mean(), 0.5 + columns["w"].mean()])
-    assert _compile.cache_info().misses == compiled
+    assert machine_code.cache_info().misses == compiled
     large.landscape.save(tmp_path / "f.json")
     assert gc.Landscape.load(tmp_path / "f.json") == large.landscape
 

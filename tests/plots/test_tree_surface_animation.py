@@ -9,9 +9,9 @@ from reference import CAMEL_F
 from scipy import ndimage
 
 import gctutor as gc
-from gctutor.core.sampling import grid
+from gctutor.core.geometry import grid
 from gctutor.experiments.trajectories import Trajectory
-from gctutor.plots import pacing, trees
+from gctutor.plots import animations, trees
 from gctutor.plots.graphs import is_tangle
 from gctutor.plots.scene import PINK
 
@@ -99,8 +99,8 @@ def test_the_run_lies_on_the_surface():
 @pytest.mark.parametrize("dim", [1, 2, 5])
 def test_the_crossing_gets_the_frames(dim):
     landscape = gc.landscapes.double_well(dim) if dim < 3 else gc.landscapes.styblinski_tang(dim)
-    frames = pacing.frames(escape(dim).points, landscape)
-    assert frames[0] == 0 and frames[-1] == 30_000 and len(frames) <= pacing.FRAMES
+    frames = animations.frames(escape(dim).points, landscape)
+    assert frames[0] == 0 and frames[-1] == 30_000 and len(frames) <= animations.FRAMES
     assert np.mean(abs(frames - 20_050) <= 50) > 0.5 and np.diff(frames).max() < 1000
 
 

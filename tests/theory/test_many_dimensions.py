@@ -7,7 +7,7 @@ from scipy.linalg import solve_continuous_lyapunov
 
 import gctutor as gc
 from gctutor.core.errors import collected_warnings
-from gctutor.oracles.builtin import law_of
+from gctutor.oracles.base import law_of
 from gctutor.oracles.laws.law import Law
 
 pytestmark = pytest.mark.filterwarnings("ignore:Above two dimensions")

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 import gctutor as gc
 from gctutor.experiments import hitting
-from gctutor.functions import expressions
+from gctutor.functions.program import machine_code
 from gctutor.widgets import keeper
 from gctutor.widgets.canvas import Gesture
 from gctutor.widgets.lab.controls import EXAMPLES
@@ -158,7 +158,7 @@ def test_a_slip_into_one_dimension_is_announced_and_loses_nothing(lab, camel):
 def test_a_typed_parameter_takes_any_value_and_compiles_nothing(lab):
     enter(lab, "formula", "(x^2 - 1)^2 + a*x/16 + y^2")
     run(lab)
-    compiled = expressions._compile.cache_info().misses
+    compiled = machine_code.cache_info().misses
     lab._controls.parameters["a"].field.value = "5"
     assert lab.landscape.params == {"a": 5}
     lab._controls.parameters["a"].slider.value = 6
@@ -166,7 +166,7 @@ def test_a_typed_parameter_takes_any_value_and_compiles_nothing(lab):
     run(lab)
     assert lab.landscape.params == {"a": 6}
     assert "200 of 200 runs arrived" in note(lab)
-    assert expressions._compile.cache_info().misses == compiled
+    assert machine_code.cache_info().misses == compiled
 
 
 def test_a_small_edit_of_the_formula_keeps_the_settings_and_a_large_one_says_that_it_does_not(lab, camel):

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import gctutor as gc
-from gctutor.engine.costs import affordable_steps
-from gctutor.engine.job import Job
+from gctutor.engine.job import Job, affordable_steps
 from gctutor.plots.render import still
 from gctutor.plots.scene import Area
 from gctutor.widgets.report import prediction

@@ -21,8 +21,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.core.linalg import norm
 from gctutor.landscapes.components import Component
 from gctutor.landscapes.landscape import Landscape
 from gctutor.landscapes.target import Target

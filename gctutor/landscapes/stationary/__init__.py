@@ -2,9 +2,9 @@
 
 There are two ways to find them, and both give `StationaryPoints`:
 
-- `census`, in a few dimensions: multistart Newton (`newton`) finds them all, and `completeness` checks the list.
+- `census`, in a few dimensions: multistart Newton (`newton`) finds them all, and the list is then checked.
 - `search`, in many: minima, and the saddles with one way down by `eigenvector_following`, are kept in a `database`,
-  each once for all its `copies` under the `symmetry` of f.
+  each once for all its copies under the `symmetry` of f.
 
 Both take their hints from `starts`, sort flat points from curves with `degenerate`, and trace their `orbits` with the
 one integrator, `gctutor.landscapes.flow`.
@@ -22,8 +22,7 @@ import numpy as np
 from gctutor.core.inputs import Array, Indices, frozen
 from gctutor.landscapes.components import Component, Components, Orbit
 from gctutor.landscapes.flow import NOWHERE, Flow
-from gctutor.landscapes.stationary.copies import MAX_COPIES, Representative, too_many_classes
-from gctutor.landscapes.stationary.symmetry import Symmetry, moved
+from gctutor.landscapes.stationary.symmetry import MAX_COPIES, Representative, Symmetry, moved, too_many_classes
 
 SAME = 1e-6  # of the box: points this close are one. A walk comes to rest a hundred times closer
 

@@ -9,16 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array, Mask, frozen
-from gctutor.core.linalg import norm
 from gctutor.landscapes.field import Field
 from gctutor.landscapes.flow import ROOM_PER_BEND, Flow
 from gctutor.landscapes.stationary import SAME
-from gctutor.landscapes.stationary.copies import Representative
 from gctutor.landscapes.stationary.degenerate import Piece, is_level_between, kind_of, piece_through
 from gctutor.landscapes.stationary.eigenvector_following import harmonic_range, signs_of
 from gctutor.landscapes.stationary.newton import Modes, modes_at, settle, shape_at
-from gctutor.landscapes.stationary.symmetry import Symmetry
+from gctutor.landscapes.stationary.symmetry import Representative, Symmetry
 
 _REACH = 0.02  # of the box: the longest Newton step from the end of a walk, which is close to a root already
 _NEIGHBOURS = 3  # likely nearest entries, to which a new one's true distance is measured

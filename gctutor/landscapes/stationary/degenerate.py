@@ -11,9 +11,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from gctutor.core.geometry import directions, norm, thin
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.core.linalg import norm
-from gctutor.core.sampling import directions, thin
 from gctutor.landscapes.components import Kind
 from gctutor.landscapes.field import Field
 from gctutor.landscapes.stationary.newton import settle, shape_at, valley_floor

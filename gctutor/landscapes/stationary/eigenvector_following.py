@@ -13,8 +13,8 @@ J. Nocedal and S. J. Wright (2006), Numerical Optimization, chapter 4, for the t
 
 import numpy as np
 
+from gctutor.core.geometry import dot, norm
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.linalg import dot, norm
 from gctutor.landscapes.field import Field
 from gctutor.landscapes.stationary.newton import Modes, modes_at
 

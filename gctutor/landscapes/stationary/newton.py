@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gctutor.core.compiling import cached
+from gctutor.core.geometry import eigh, norm
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.core.linalg import eigh, norm
 from gctutor.functions.rounding import EPSILON
 from gctutor.landscapes.field import Field
 

@@ -6,9 +6,8 @@ from itertools import product
 import numpy as np
 from scipy.spatial import KDTree
 
+from gctutor.core.geometry import directions, eigh
 from gctutor.core.inputs import Array, Mask, frozen
-from gctutor.core.linalg import eigh
-from gctutor.core.sampling import directions
 from gctutor.landscapes.components import Component, Orbit
 from gctutor.landscapes.flow import NOWHERE, Flow
 from gctutor.landscapes.stationary.degenerate import outposts

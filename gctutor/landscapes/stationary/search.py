@@ -18,9 +18,8 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from gctutor.core.display import listing, number
+from gctutor.core.geometry import norm, thin
 from gctutor.core.inputs import Array, frozen
-from gctutor.core.linalg import norm
-from gctutor.core.sampling import thin
 from gctutor.functions.function import Function
 from gctutor.landscapes.components import Component, Components, Orbit
 from gctutor.landscapes.field import Field

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from gctutor.core.geometry import directions, norm, spread
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import norm
-from gctutor.core.sampling import directions, spread
 from gctutor.functions.calculus import Feature
 from gctutor.landscapes.field import Field
 from gctutor.landscapes.stationary.newton import newton_step, valley_floor

@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from gctutor.core.geometry import apply, dot
 from gctutor.core.inputs import Array, Indices
-from gctutor.core.linalg import apply, dot
 from gctutor.landscapes.landscape import Landscape
 from gctutor.oracles.laws.law import ExactLaw
 from gctutor.oracles.laws.local import Local, Move, gaussian_move
-from gctutor.oracles.noise import round_sigma
-from gctutor.oracles.variance import Variance
+from gctutor.oracles.noise import Variance, round_sigma
 
 
 class GaussianLaw(ExactLaw):

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import apply, dot, flat, norm, spread
 from gctutor.core.inputs import Array, Indices
-from gctutor.core.linalg import apply, dot, flat, norm
-from gctutor.core.sampling import spread
 from gctutor.landscapes.landscape import Landscape
 from gctutor.oracles.laws.local import ROUGH, Local, Move, cheapest_move, conjugate
 from gctutor.oracles.noise import round_sigma

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gctutor.core.errors import warn
+from gctutor.core.geometry import apply, dot
 from gctutor.core.inputs import Array, Indices
-from gctutor.core.linalg import apply, dot
 
 # Takes which of the points, and a momentum for each. Returns H, ∂H/∂p and ∂²H/∂p².
 Local = Callable[[Indices, Array], tuple[Array, Array, Array]]

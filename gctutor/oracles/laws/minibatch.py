@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
+from gctutor.core.geometry import apply, flat
 from gctutor.core.inputs import Array, Indices
-from gctutor.core.linalg import apply, flat
 from gctutor.landscapes.landscape import Landscape
 from gctutor.oracles.laws.law import ExactLaw
 from gctutor.oracles.laws.local import Local, Move, pieces

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gctutor.core.compiling import cached, inlined
+from gctutor.core.geometry import dot
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import dot
 from gctutor.oracles.laws.local import ROUGH, Move, pieces
 
 _ITERATIONS = 200

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize.elementwise import find_root
 from scipy.special import gammainc
 
+from gctutor.core.geometry import dot, norm
 from gctutor.core.inputs import Array, Indices
-from gctutor.core.linalg import dot, norm
 from gctutor.landscapes.landscape import Landscape
 from gctutor.oracles.laws.law import ExactLaw
 from gctutor.oracles.laws.local import Local, Move

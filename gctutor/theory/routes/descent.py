@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg.lapack import dpbsv
 from scipy.ndimage import gaussian_filter1d
 
+from gctutor.core.geometry import eigh, norm
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import eigh, norm
 from gctutor.oracles.laws.law import Law
 from gctutor.oracles.laws.local import Move
 from gctutor.theory.routes.polylines import doubled, measured, resampled

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from gctutor.core.geometry import directions, norm
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import norm
-from gctutor.core.sampling import directions
 from gctutor.theory.routes.polylines import measured, resampled, stacked
 from gctutor.theory.routes.skeleton import Skeleton
 

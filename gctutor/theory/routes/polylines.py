@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import norm
 
 
 def stacked(lines: Sequence[Array], least: int) -> Array:

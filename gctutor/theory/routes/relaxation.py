@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gctutor.core.geometry import dot, norm
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.linalg import dot, norm
 from gctutor.oracles.laws.local import SOFTENING
 from gctutor.theory.routes.descent import descend, evened, moves
 from gctutor.theory.routes.polylines import doubled, measured, resampled, stacked

@@ -14,10 +14,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
+from gctutor.core.geometry import dot, norm, spread
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.core.linalg import dot, norm
 from gctutor.core.progress import progress_bar
-from gctutor.core.sampling import spread
 from gctutor.theory.routes.polylines import measured, resampled
 from gctutor.theory.routes.skeleton import Skeleton, chain
 

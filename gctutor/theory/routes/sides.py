@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array, Indices
-from gctutor.core.sampling import grid
 from gctutor.landscapes.components import Component
 
 _MOST_CELLS = 400_000

@@ -9,14 +9,12 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
+from gctutor.core.geometry import directions, norm, spread
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.core.linalg import norm
-from gctutor.core.sampling import directions, spread
 from gctutor.landscapes.components import Component
 from gctutor.landscapes.flow import NOWHERE
 from gctutor.landscapes.landscape import survey_of
-from gctutor.oracles.base import Oracle
-from gctutor.oracles.builtin import law_of
+from gctutor.oracles.base import Oracle, law_of
 from gctutor.theory.cycles import Edge
 
 

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.spatial import KDTree
 
+from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.core.linalg import norm
 from gctutor.landscapes.flow import NOWHERE
 from gctutor.theory.routes import guesses
 from gctutor.theory.routes.legs import Legs, Wanted

@@ -8,10 +8,8 @@ import numpy as np
 from gctutor.core.inputs import Array, generator
 from gctutor.experiments.sweeps import Sweep, sweep, sweep_jobs
 from gctutor.landscapes.landscape import Landscape
-from gctutor.oracles.base import Oracle
-from gctutor.oracles.builtin import noise_of
-from gctutor.oracles.gaussian import GaussianOracle
-from gctutor.oracles.truncated import TruncatedGaussianOracle
+from gctutor.oracles.base import Oracle, noise_of
+from gctutor.oracles.gaussian import GaussianOracle, TruncatedGaussianOracle
 from gctutor.plots import terrain
 from gctutor.plots.scene import GREEN, Line, Scene, span, xy
 from gctutor.plots.times import sweep_scene

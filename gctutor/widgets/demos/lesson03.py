@@ -7,8 +7,7 @@ from scipy.optimize import brentq
 
 from gctutor.core.inputs import Array
 from gctutor.landscapes.landscape import Landscape
-from gctutor.oracles.base import Oracle
-from gctutor.oracles.builtin import law_of
+from gctutor.oracles.base import Oracle, law_of
 from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.oracles.minibatch import MinibatchOracle
 from gctutor.plots.scene import BLUE, INK, MUTED, ORANGE, RED, Area, Dots, Handle, Line, Scene, xy

@@ -7,13 +7,13 @@ from scipy.interpolate import CubicSpline
 
 from gctutor.core.inputs import Array
 from gctutor.engine.job import Job
-from gctutor.experiments.escapes import escapes
+from gctutor.experiments.trajectories import escapes
 from gctutor.landscapes.landscape import Landscape
-from gctutor.oracles.builtin import law_of
+from gctutor.oracles.base import law_of
 from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.plots import terrain
-from gctutor.plots.routes import escape_marks
 from gctutor.plots.scene import INK, PURPLE, Handle, Line, Scene, span, xy
+from gctutor.plots.terrain import escape_marks
 from gctutor.theory.paths import Path, action, least_action_path
 from gctutor.widgets.canvas import Gesture
 from gctutor.widgets.demos.demo import BackgroundDemo, menu, progress_by_count, tick

@@ -10,8 +10,8 @@ from gctutor.landscapes.landscape import Landscape
 from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.plots import terrain
 from gctutor.plots.chains import marks_with_goal
-from gctutor.plots.rates import hops_scene
 from gctutor.plots.scene import INK, PURPLE, Line, Scene
+from gctutor.plots.times import hops_scene
 from gctutor.theory.paths import least_action_path
 from gctutor.theory.transitions import transition_graph
 from gctutor.widgets.demos.demo import BackgroundDemo, partial_progress, progress_by_count

@@ -5,7 +5,7 @@ import numpy as np
 
 from gctutor.core.errors import GCTutorError
 from gctutor.landscapes.examples import three_hump_camel
-from gctutor.plots.networks import network_scene
+from gctutor.plots.graphs import network_scene
 from gctutor.plots.scene import Scene
 from gctutor.theory.graph import TransitionGraph
 from gctutor.widgets.canvas import Gesture

@@ -8,9 +8,9 @@ import numpy as np
 from gctutor.core import inputs
 from gctutor.core.display import listing
 from gctutor.core.errors import GCTutorError
-from gctutor.core.sampling import spread
-from gctutor.functions.bumps import Bump
+from gctutor.core.geometry import spread
 from gctutor.functions.formula import infer_names
+from gctutor.functions.function import Bump
 from gctutor.landscapes.landscape import Landscape, definition_of, edited
 from gctutor.widgets.canvas import Gesture
 from gctutor.widgets.lab.setup import Setup

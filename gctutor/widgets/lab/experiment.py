@@ -13,7 +13,7 @@ from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.sweeps import Sweep, run_sweep, sweep_jobs
 from gctutor.experiments.trajectories import Trajectory, replay
 from gctutor.landscapes.landscape import Landscape
-from gctutor.plots import pacing, terrain
+from gctutor.plots import animations, terrain
 from gctutor.plots.scene import GREEN, Line, Scene
 from gctutor.plots.times import sweep_scene
 from gctutor.solver.solve import log_mean_hitting_time
@@ -121,7 +121,7 @@ class Experiment:
 
 def _film(run: Trajectory, landscape: Landscape, steps: int) -> dict[str, Any]:
     """For `Canvas.film`: the waits pass quickly, and the crossings in slow motion. `run` may stop before `steps`."""
-    shown = pacing.frames(run.points, landscape)
+    shown = animations.frames(run.points, landscape)
     between = [np.linspace(first, last, _POINTS_PER_FRAME + 1).round() for first, last in pairwise(shown)]
     kept = np.unique(np.concatenate([shown, *between])).astype(int)
     with np.errstate(all="ignore"):  # a run may have diverged

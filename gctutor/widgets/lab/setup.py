@@ -8,16 +8,14 @@ import numpy as np
 from gctutor.core import inputs
 from gctutor.core.display import coordinates, listing
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
-from gctutor.core.sampling import spread
-from gctutor.functions.bumps import Bump
+from gctutor.functions.function import Bump
 from gctutor.landscapes.landscape import Landscape, Place, edited, locate
-from gctutor.landscapes.places import targets_of
 from gctutor.landscapes.survey import MAX_CENSUS_DIM
-from gctutor.landscapes.target import Target
+from gctutor.landscapes.target import Target, targets_of
 from gctutor.oracles.base import Oracle
-from gctutor.oracles.gaussian import GaussianOracle
-from gctutor.oracles.truncated import TruncatedGaussianOracle
+from gctutor.oracles.gaussian import GaussianOracle, TruncatedGaussianOracle
 from gctutor.theory.transitions import transition_graph
 
 SETTINGS = {"eta": "The step size η", "sigma": "The noise σ", "delta": "The tolerance δ", "seed": "The seed"}

@@ -14,13 +14,26 @@ from gctutor.core.errors import collected_warnings, warn
 from gctutor.core.inputs import Array, Seed
 from gctutor.experiments.runs import HittingTimes
 from gctutor.landscapes.landscape import Landscape, Place, locate, require_census, survey_of
-from gctutor.landscapes.places import Targets
+from gctutor.landscapes.target import Targets
 from gctutor.oracles.base import Oracle, require_oracle
 from gctutor.plots import terrain
-from gctutor.plots.descriptions import alt_metadata, describe
 from gctutor.plots.graphs import by_height, is_tangle
 from gctutor.plots.render import still
-from gctutor.plots.scene import INK, MUTED, ORANGE, PURPLE, Dots, Line, Scene, Text, notice, span, xy
+from gctutor.plots.scene import (
+    INK,
+    MUTED,
+    ORANGE,
+    PURPLE,
+    Dots,
+    Line,
+    Scene,
+    Text,
+    alt_metadata,
+    describe,
+    notice,
+    span,
+    xy,
+)
 from gctutor.plots.times import histogram
 from gctutor.plots.trees import tree_scene
 from gctutor.theory.assumptions import Assumptions, assumptions_given

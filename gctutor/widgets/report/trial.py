@@ -9,18 +9,16 @@ import numpy as np
 
 from gctutor.core import inputs
 from gctutor.core.errors import collected_warnings
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array, Words
 from gctutor.core.progress import progress_bar
-from gctutor.core.sampling import spread
-from gctutor.engine.costs import affordable_steps
 from gctutor.engine.goals import Ball
-from gctutor.engine.job import Job
+from gctutor.engine.job import Job, affordable_steps
 from gctutor.engine.state import ARRIVED
 from gctutor.experiments.hitting import crew, simulate
 from gctutor.experiments.runs import HittingTimes
 from gctutor.landscapes.landscape import Landscape
-from gctutor.landscapes.places import targets_of
-from gctutor.landscapes.target import Target
+from gctutor.landscapes.target import Target, targets_of
 from gctutor.oracles.base import Oracle
 from gctutor.theory.transitions import LandscapeGraph
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from gctutor.core.display import listing
 from gctutor.experiments.runs import HittingTimes
-from gctutor.landscapes.places import targets_of
-from gctutor.landscapes.target import Target
-from gctutor.oracles.builtin import noise_of
+from gctutor.landscapes.target import Target, targets_of
+from gctutor.oracles.base import noise_of
 from gctutor.oracles.gaussian import GaussianOracle
 from gctutor.widgets.report import words
 from gctutor.widgets.report.prediction import DESCENT, KRAMERS, SOLVER, Prediction, Theory, log_prefactor

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from gctutor.core.geometry import dot, norm
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import dot, norm
 from gctutor.core.progress import progress_bar
 from gctutor.oracles.laws.law import Law
 from gctutor.theory.routes.explored.newton import Line, Newton

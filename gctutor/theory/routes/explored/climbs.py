@@ -13,13 +13,12 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from gctutor.core.errors import warn
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
 from gctutor.core.progress import progress_bar
-from gctutor.core.sampling import spread
-from gctutor.landscapes.landscape import atlas_of
+from gctutor.landscapes.landscape import search_of
 from gctutor.landscapes.stationary import StationaryPoints as Atlas
-from gctutor.landscapes.stationary.copies import MAX_COPIES
-from gctutor.landscapes.stationary.symmetry import moved
+from gctutor.landscapes.stationary.symmetry import MAX_COPIES, moved
 from gctutor.theory.cycles import Edge
 from gctutor.theory.routes.costs import Costs, shortest
 from gctutor.theory.routes.explored.ascent import Ascent
@@ -173,5 +172,5 @@ class Climbs(Costs):
 
 
 def costs_for(skeleton: Skeleton) -> Costs:
-    atlas = atlas_of(skeleton.landscape) if skeleton.components else None
+    atlas = search_of(skeleton.landscape) if skeleton.components else None
     return Climbs(skeleton, atlas) if atlas else Costs(skeleton)

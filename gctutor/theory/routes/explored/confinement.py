@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gctutor.core.display import listing
+from gctutor.core.geometry import flat, norm
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.linalg import flat, norm
 from gctutor.functions.names import coordinate_names
 from gctutor.oracles.laws.law import Law
 

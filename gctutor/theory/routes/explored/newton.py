@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs
 
+from gctutor.core.geometry import dot, norm
 from gctutor.core.inputs import Array, Indices
-from gctutor.core.linalg import dot, norm
 from gctutor.oracles.laws.law import Law
 from gctutor.oracles.laws.local import Move, cheapest_move, softened
 from gctutor.theory.routes.descent import banded

@@ -8,8 +8,8 @@ import numpy as np
 
 from gctutor.core.display import coordinates
 from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array
-from gctutor.core.linalg import norm
 from gctutor.landscapes.flow import NOWHERE
 from gctutor.theory.routes.costs import Costs, shortest
 from gctutor.theory.routes.explored.ascent import Ascent
