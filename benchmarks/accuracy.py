@@ -1,6 +1,6 @@
 """gctutor's energies and least actions on seeded random cases, against a reference that shares no code with it.
 
-The targets: no case off by more than 2% in silence, and at most 3% of the cases ending in a warning or a refusal.
+The targets: no case off by more than 0.6% in silence, and at most 3% of the cases ending in a warning or a refusal.
 The cases and the reference are in tests/accuracy.
 """
 
@@ -18,7 +18,7 @@ from tqdm import tqdm
 SOURCE = Path(__file__).resolve().parents[1] / "tests" / "accuracy"
 sys.path.insert(0, str(SOURCE))
 
-from cases import make_case  # noqa: E402
+from cases import can_be_padded, make_case, padded  # noqa: E402
 from comparison import MOST_DOUBT, TOLERANCE, Outcome, compare, definition, reference, relative  # noqa: E402
 from families import FAMILIES  # noqa: E402
 from independent.answers import Answer  # noqa: E402
@@ -38,6 +38,7 @@ def options():
     )
     parser.add_argument("--cases", nargs="+", type=numbers, metavar="N", help="numbers in each family, such as 3 10-14")
     parser.add_argument("--seed", type=int, default=0, help="another seed gives fresh cases")
+    parser.add_argument("--pad", type=int, metavar="DIM", help="add idle coordinates up to this dimension, and rotate")
     parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keep the reference's values here between runs")
     parser.add_argument("--reference-only", action="store_true", help="fill the cache, and leave gctutor out")
     return parser.parse_args()
@@ -62,7 +63,7 @@ def show(title, case, outcome, crash):
     verdict = "CRASHED" if crash else "OFF IN SILENCE" if outcome.silently_off else "warned"
     values = f"gctutor {outcome.value:.6g}, reference {outcome.expected.value:.6g} ± {outcome.expected.doubt:.1g}"
     lines = [*definition(case).splitlines(), *(f"# {message}" for message in outcome.messages), *crash.splitlines()]
-    tqdm.write("\n    ".join([f"{title}: {verdict}: {values}, error {outcome.error:.1%}", *lines]))
+    tqdm.write("\n    ".join([f"{title}: {verdict}: {values}, error {outcome.error:.2%}", *lines]))
 
 
 def table(outcomes):
@@ -82,7 +83,14 @@ def main():
     work = [(name, n) for name in outcomes for span in chosen.cases or [range(FAMILIES[name][1])] for n in span]
     for family, number in tqdm(work, unit="case"):
         title, case = f"{family} {number} (seed {chosen.seed})", make_case(family, number, chosen.seed)
-        expected = expect(case)
+        if chosen.pad and not can_be_padded(case):
+            continue
+        try:
+            expected = expect(case)
+        except RuntimeError as error:
+            tqdm.write(f"{title}: left out, since the reference has no answer. {error}")
+            continue
+        case = padded(case, chosen.pad) if chosen.pad else case
         doubts.append(relative(expected.doubt, expected))
         if doubts[-1] > MOST_DOUBT:
             tqdm.write(f"{title}: the reference is unsure: {expected.value:.6g} ± {expected.doubt:.1g}")
@@ -101,10 +109,10 @@ def main():
     if chosen.reference_only:
         return 0
     everything = [outcome for group in outcomes.values() for outcome in group]
-    table({**outcomes, "all": everything})
+    table({name: group for name, group in outcomes.items() if group} | {"all": everything})
     off = sum(outcome.silently_off for outcome in everything)
     warned = np.mean([outcome.warned for outcome in everything])
-    print(f"\nOff by over {TOLERANCE:.0%} in silence: {off} (target: none).")
+    print(f"\nOff by over {TOLERANCE:.1%} in silence: {off} (target: none).")
     print(f"Warned or refused: {warned:.1%} (target: at most {MOST_WARNED:.0%}).")
     return int(off > 0 or warned > MOST_WARNED)
 

@@ -60,7 +60,7 @@ def measure(name: str, oracle: gc.MinibatchOracle) -> None:
     print(
         f"{name}: {len(minima)} minima and {len(energies) - len(minima)} saddles in {searching:.1f} s, "
         f"energies in {solving:.1f} s; from {minima[-1]}, {energies[minima[-1]]:.4g}",
-        *(warning[:200] for warning in warnings if "upper bound" not in warning),
+        *(warning[:200] for warning in warnings),
         sep="\n    ",
         flush=True,
     )

@@ -6,8 +6,9 @@ from functools import cache, cached_property
 from gctutor.core.inputs import Array
 from gctutor.functions.derivatives import gradient, lifted, one_sided, stabilised
 from gctutor.functions.function import Calculus, Feature
+from gctutor.functions.hessians import FactoredHessian, HessianProgram
 from gctutor.functions.printing import Source, code_latex
-from gctutor.functions.program import HessianProgram, Program, TapeProgram
+from gctutor.functions.program import Program, TapeProgram
 from gctutor.functions.rounding import error_bounds
 from gctutor.functions.singularities import Singularities, require_finite_values
 from gctutor.functions.tape import Tape
@@ -59,6 +60,10 @@ class TapeCalculus(Calculus):
             rows = [gradient(tape, slope, x) for slope in slopes]
             entries = [rows[min(i, j)][max(i, j)] for i in axes for j in axes]
             return TapeProgram(tape, entries, self._inputs)
+        if self._inputs > self.dim:
+            tape, (output,) = self._tape.rewritten([self._output], one_sided)
+            if factored := FactoredHessian.of(tape, output, self.dim, self._inputs):
+                return factored
         # The Hessian times a vector v is the gradient of ⟨v, ∇f⟩. The first inputs are given over to v.
         tape, x, slopes = self.differentiated(one_sided, shift=self.dim)
         along = tape.total([tape.times(tape.leaf("input", i), slopes[i]) for i in axes])

@@ -67,6 +67,14 @@ class Program(ABC):
                 means[piece] = self.by_row(flat[piece], constants, rows).mean(axis=1)
         return means.reshape(*points.shape[:-1], self.outputs)
 
+    def weighted_sum(self, points: Array, constants: Array, rows: Array, weights: Array) -> Array:
+        """The outputs summed over the rows of data, for a list of points that each have a weight for each row."""
+        sums = np.empty((len(points), self.outputs))
+        for piece in _pieces(len(points), _PIECE_SIZE // (len(rows) * (self.inputs + self.outputs))):
+            with np.errstate(all="ignore"):
+                sums[piece] = (weights[piece, None] @ self.by_row(points[piece], constants, rows))[:, 0]
+        return sums
+
 
 def with_rows(points: Array, rows: Array) -> Array:
     """Each point followed by each row, from shapes (..., dim) and either (rows, width) or (..., rows, width)."""
@@ -183,33 +191,6 @@ class TapeProgram(Program):
     @cached_property
     def _bytecode(self) -> Bytecode:
         return Bytecode(self._steps, self._results, range(self.inputs), range(self.outputs))
-
-
-class HessianProgram(Program):
-    """A Hessian, row by row, from its product with a vector. That program's inputs begin with the vector."""
-
-    def __init__(self, product: Program) -> None:
-        self._product, self._dim = product, product.outputs
-        self.inputs, self.outputs = product.inputs - self._dim, self._dim**2
-
-    @property
-    def cost(self) -> float:
-        return self._dim * self._product.cost
-
-    def compile(self, reads: Sequence[int], writes: Sequence[int]) -> int:
-        raise NotCompilable("a Hessian of this size is worked out one row at a time")
-
-    def __call__(self, points: Array, constants: Array) -> Array:
-        return self.mean(points, constants, np.empty((1, 0)))
-
-    def mean(self, points: Array, constants: Array, rows: Array) -> Array:
-        inputs = np.empty((*points.shape[:-1], self._dim, self._dim + points.shape[-1]))
-        inputs[..., : self._dim] = np.eye(self._dim)
-        inputs[..., self._dim :] = points[..., None, :]
-        matrices = self._product.mean(inputs, constants, rows)
-        with np.errstate(all="ignore"):
-            symmetric = (matrices + matrices.swapaxes(-1, -2)) / 2
-        return symmetric.reshape(*points.shape[:-1], self.outputs)
 
 
 def _pieces(count: int, size: int) -> Iterator[slice]:

@@ -76,9 +76,9 @@ def is_tangle(graph: LandscapeGraph) -> bool:
 
 def _links(graph: LandscapeGraph) -> list[tuple[int, int]]:
     """The orbits that no chain of others implies."""
-    skeleton = costs_behind(graph).skeleton
-    below = skeleton.flows_to & ~np.eye(skeleton.size, dtype=bool)
-    return [(i, j) for i, j in skeleton.orbits if not (below[i] & below[:, j]).any()]
+    heteroclinic = costs_behind(graph).graph
+    below = heteroclinic.flows_to & ~np.eye(heteroclinic.size, dtype=bool)
+    return [(i, j) for i, j in heteroclinic.orbits if not (below[i] & below[:, j]).any()]
 
 
 def by_height(
@@ -133,19 +133,19 @@ _MOST_MINIMA = 16  # beyond this the costs have no room
 
 def minima_scene(graph: LandscapeGraph, start: Node | None = None, chosen: EdgeSet | None = None) -> Scene:
     """Each arrow bears the cost B_ij. The `chosen` edges are marked, followed on through any saddles."""
-    skeleton = costs_behind(graph).skeleton
+    heteroclinic = costs_behind(graph).graph
     targets = [index_of(graph, target) for target in graph.targets]
-    kept = sorted({*np.flatnonzero(skeleton.is_minimum).tolist(), *targets})
+    kept = sorted({*np.flatnonzero(heteroclinic.is_minimum).tolist(), *targets})
     if len(kept) > _MOST_MINIMA:
         raise GCTutorError(f"{len(kept)} minima are too many to draw with their costs. Use gc.plots.tree(graph).")
     marked = _through_saddles(graph, chosen, kept)
     pairs = set(marked)
-    for i, component in enumerate(skeleton.components):
-        ways_down = (np.linalg.eigvalsh(skeleton.landscape.hessian(component.point)) < 0).sum()
+    for i, component in enumerate(heteroclinic.components):
+        ways_down = (np.linalg.eigvalsh(heteroclinic.landscape.hessian(component.point)) < 0).sum()
         if ways_down == 1 or component.degenerate or i in kept:
-            pairs |= set(permutations([j for j in kept if skeleton.flows_to[i, j]], 2))
+            pairs |= set(permutations([j for j in kept if heteroclinic.flows_to[i, j]], 2))
     costs = {(i, j): graph.cost(graph.nodes[i], graph.nodes[j]) for i, j in sorted(pairs)}
-    places = _layout({i: skeleton.components[i].point for i in kept}, sorted(pairs))
+    places = _layout({i: heteroclinic.components[i].point for i in kept}, sorted(pairs))
     arcs = {(i, j): arc(places[i], places[j], 0.22) for (i, j), cost in costs.items() if np.isfinite(cost)}
 
     points = np.vstack([*arcs.values(), *places.values()])

@@ -64,7 +64,7 @@ def tree_scene(graph: TransitionGraph, start: Node | None = None, *, ringed: Nod
     """The tree, with the climb that sets the exponent from `start` or, without one, from the worst start."""
     if isinstance(graph, LandscapeGraph):
         leaves = wells(graph)
-        ylabel = "f" if costs_behind(graph).skeleton.reversible else "f (not the cost of a climb)"
+        ylabel = "f" if costs_behind(graph).graph.reversible else "f (not the cost of a climb)"
         climb = _climb_on_landscape(graph, start, leaves)
         if start is not None and np.ndim(start) + isinstance(start, float):
             start = graph.oracle.landscape.basin(start)
@@ -93,13 +93,13 @@ def tree_scene(graph: TransitionGraph, start: Node | None = None, *, ringed: Nod
 
 def wells(graph: LandscapeGraph) -> dict[int, Branch]:
     """Flood the landscape: as the water reaches a component, it joins the pools that its orbits lead down to."""
-    skeleton = costs_behind(graph).skeleton
+    heteroclinic = costs_behind(graph).graph
     targets = set(graph.targets)
-    components = skeleton.components
+    components = heteroclinic.components
     leaves = {i: Branch(c.value, i) for i, c in enumerate(components) if c.kind == "minimum" or c.name in targets}
     reached = dict(leaves)
     for i in sorted(range(len(components)), key=lambda i: components[i].value):
-        below = [reached[j] for j in [i, *np.flatnonzero(skeleton.joined[i]).tolist()] if j in reached]
+        below = [reached[j] for j in [i, *np.flatnonzero(heteroclinic.joined[i]).tolist()] if j in reached]
         pools = list(dict.fromkeys(branch.root for branch in below))
         if pools:
             reached[i] = Branch.fork(components[i].value, pools) if len(pools) > 1 else pools[0]
@@ -131,7 +131,8 @@ def _climb_on_landscape(graph: LandscapeGraph, start: Node | None, leaves: dict[
         start = graph.nodes[max(leaves, key=cycles_of(graph).depth.__getitem__)]  # the deepest trap is the worst start
     if np.isinf(graph.energy_from(start)) or not (neck := graph.bottleneck(start)):
         return None
-    trap, gate = graph.oracle.landscape[neck.trap], graph.oracle.landscape[neck.summit]
+    components = costs_behind(graph).graph.components
+    trap, gate = components[index_of(graph, neck.trap)], components[index_of(graph, neck.summit)]
     words = f"climb of {gate.value - trap.value:.3g}, costing {neck.escape:.3g}"
     return Climb(index_of(graph, trap), gate.value, gate.name, words) if index_of(graph, trap) in leaves else None
 

@@ -15,16 +15,13 @@ from gctutor.core.display import Tabular, coordinates
 from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.core.geometry import grid, norm, spread
 from gctutor.core.inputs import Array
-from gctutor.landscapes.landscape import search_of, survey_of
+from gctutor.landscapes.landscape import survey_of
 from gctutor.landscapes.survey import MAX_CENSUS_DIM
 from gctutor.oracles.base import Oracle, law_of, require_oracle
+from gctutor.theory.minimum_action.chains import ComponentCosts, CostsFrom
+from gctutor.theory.minimum_action.heteroclinic import heteroclinic_graph
 from gctutor.theory.noise_levels import reversing_variances, variance_proxies
 from gctutor.theory.paths import action
-from gctutor.theory.routes.costs import Costs
-from gctutor.theory.routes.explored.climbs import Climbs, costs_for
-from gctutor.theory.routes.explored.treks import journeys_from
-from gctutor.theory.routes.explored.wording import unreachable
-from gctutor.theory.routes.skeleton import Skeleton
 from gctutor.theory.spheres import RADII, on_spheres
 from gctutor.theory.transitions import require_unbiased
 
@@ -163,7 +160,7 @@ def assumptions(oracle: Oracle) -> Assumptions:
     return assumptions_given(oracle, None)
 
 
-def assumptions_given(oracle: Oracle, costs: Costs | None) -> Assumptions:
+def assumptions_given(oracle: Oracle, costs: ComponentCosts | None) -> Assumptions:
     """With the costs of a graph, if there is one, so that its search is not made again."""
     landscape = require_oracle(oracle)
     tests: list[_Test] = [  # each is worded as a demand, so that it reads rightly beside "fails"
@@ -253,7 +250,7 @@ def _finite(oracle: Oracle) -> tuple[Verdict, str]:
     survey = survey_of(oracle.landscape)
     if survey.caveats:
         return "cannot tell", " ".join(survey.caveats)
-    if search_of(oracle.landscape):
+    if not survey.is_census:
         return "cannot tell", f"a search found {len(survey.components)}, not counting copies, but it is no census"
     return "holds", f"{len(survey.components)} found in the box, with no sign of others"
 
@@ -269,7 +266,7 @@ def _proper(oracle: Oracle) -> tuple[Verdict, str]:
     require_unbiased(oracle)
     variances = np.linalg.eigvalsh(oracle.covariance(points))
     smallest, usual = variances[:, 0], np.full(len(points), law_of(oracle).scale ** 2)
-    if search_of(landscape):  # most of a box in many dimensions is far out, where the noise may be vastly greater
+    if not survey_of(landscape).is_census:  # most of such a box is far out, where the noise may be vastly greater
         usual = np.minimum(usual, variances[:, -1] + 1e-12 * usual)
     if (silent := smallest <= 1e-7 * usual).any():
         return (
@@ -343,30 +340,47 @@ def _outweighed(oracle: Oracle) -> tuple[Verdict, str]:
     return "cannot tell", evidence + "; its limit has to pass a threshold that is not tested"
 
 
-def _connected(oracle: Oracle, costs: Costs | None) -> tuple[Verdict, str]:
+def _connected(oracle: Oracle, costs: ComponentCosts | None) -> tuple[Verdict, str]:
     require_unbiased(oracle)
-    skeleton = costs.skeleton if costs else Skeleton(oracle)
-    names, success = [c.name for c in skeleton.components], "every critical component can be reached from every other"
-    if not names:
+    costs = costs or ComponentCosts(heteroclinic_graph(oracle))
+    graph, is_census = costs.graph, survey_of(oracle.landscape).is_census
+    if not graph.size:
         return "cannot tell", "there is no critical point in the box"
-    if search_of(oracle.landscape):
-        costs, success = costs or costs_for(skeleton), "every component that was found can be reached from every other"
-        if isinstance(costs, Climbs) and (proof := unreachable(costs)):
-            return "fails", proof
-    if connected_components(skeleton.joined)[0] == 1 and (
-        skeleton.reversible or all(action(oracle, orbit.points[::-1]) < np.inf for orbit in oracle.landscape.orbits)
-    ):
+    if proofs := _confined_minima(costs):
+        return "fails", "; ".join(proofs)
+    success = (
+        f"every {'critical component' if is_census else 'component that was found'} can be reached from every other"
+    )
+    climbs = (action(oracle, orbit.points[::-1]) for orbit in oracle.landscape.orbits)
+    if connected_components(graph.joined)[0] == 1 and (graph.reversible or all(cost < np.inf for cost in climbs)):
         return "holds", success
-    if len(names) > (_MOST_FOUND if isinstance(costs, Climbs) else _MOST_LISTED):
+    if graph.size > (_MOST_LISTED if is_census else _MOST_FOUND):
         return "cannot tell", "there are too many critical components to try every climb"
-    costs = costs or Costs(skeleton)
     # Every component flows to a minimum for free, so it is enough to get everywhere from the minima.
-    for source, end in product(np.flatnonzero(skeleton.is_minimum).tolist(), range(len(names))):
-        cost, low = journeys_from(costs, source).to_component(end)
-        if np.isinf(cost):
-            certain = np.isinf(low) and oracle.landscape.dim <= 2
-            return "fails" if certain else "cannot tell", f"no path was found from {names[source]} to {names[end]}"
+    for i, j in product(np.flatnonzero(graph.is_minimum).tolist(), range(graph.size)):
+        if np.isinf(CostsFrom(costs, i).to_component(j).action):
+            start, end = graph.components[i], graph.components[j]
+            if proof := costs.method.certificates.why_not(start.point, start.name, [j]):
+                return "fails", f"{end.name} cannot be reached from {start.name}: {proof}"
+            return "cannot tell", f"no path was found from {start.name} to {end.name}"
     return "holds", success
+
+
+def _confined_minima(costs: ComponentCosts) -> list[str]:
+    """Up to two proofs that a minimum's invariant subspace lacks some component, with those about traps first."""
+    graph, certificates = costs.graph, costs.method.certificates
+    proofs: list[str] = []
+    lowest = {c.name for c in graph.landscape.global_minima}
+    minima = sorted((c for c in graph.components if c.kind == "minimum"), key=lambda c: c.copy_of in lowest)
+    for start in minima:
+        if len(proofs) == 2 or certificates.subspace(start.point).is_everything:
+            continue
+        for j, end in enumerate(graph.components):
+            if end is not start and (proof := certificates.why_not(start.point, start.name, [j])):
+                harmless = " (no matter, if that is the target)" * (start.copy_of in lowest)
+                proofs.append(f"{end.name} cannot be reached from {start.name}{harmless}: {proof}")
+                break
+    return proofs
 
 
 def _strong(oracle: Oracle) -> tuple[Verdict, str]:

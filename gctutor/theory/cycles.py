@@ -11,6 +11,11 @@ to j, which adds the reduced cost of that path. Hence
     E(Q|p) = max over j of [depth(j) − reduced distance from p to j],
 
 which one pass of Dijkstra's algorithm finds for every p.
+
+References
+----------
+J. Edmonds, "Optimum branchings", Journal of Research of the National Bureau of Standards 71B (1967).
+M. I. Freidlin and A. D. Wentzell, Random Perturbations of Dynamical Systems, third edition (2012), section 6.6.
 """
 
 from dataclasses import dataclass, field
@@ -33,6 +38,7 @@ class Cycle:
     children: list["Cycle"] = field(default_factory=list)
     exit: Edge | None = None
     price: float = 0.0
+    depth: float = np.inf  # the greatest sum of prices from a member up to this set, which is what it costs to leave
 
 
 class Cycles:
@@ -50,7 +56,7 @@ class Cycles:
         self.tops = list(dict.fromkeys(self._top.values()))
         self._charge(self.tops, np.arange(self.size))
         self.reduced = np.maximum(self.reduced, 0)
-        self._closed = [top for top in self.tops if top.exit is None]
+        self.closed = [top for top in self.tops if top.exit is None]  # the sets that have no way out
 
     def _contract(self) -> None:
         settled = self.is_target.copy()
@@ -65,8 +71,9 @@ class Cycles:
                     self.chosen.append(current.exit)
                     current.offers = current.offers - price
                     self.depth[current.members] += price
-                    if price > _FREE * (deepest := self.depth[current.members].max()):
-                        self.waits[current.members] = deepest
+                    current.depth = float(self.depth[current.members].max())
+                    if price > _FREE * current.depth:
+                        self.waits[current.members] = current.depth
                 if current.exit is None or settled[head]:
                     settled[np.concatenate([link.members for link in chain])] = True
                     break
@@ -89,20 +96,21 @@ class Cycles:
     def _charge(self, sets: list[Cycle], nodes: Indices) -> None:
         """Reduce the edges from each set to the other `nodes` by the prices paid so far."""
         for inner in sets:
-            others = np.setdiff1d(nodes, inner.members, assume_unique=True)
-            self.reduced[np.ix_(inner.members, others)] -= self.depth[inner.members, None]
+            is_other = np.ones(self.size, bool)
+            is_other[inner.members] = False
+            self.reduced[inner.members[:, None], nodes[is_other[nodes]]] -= self.depth[inner.members, None]
 
     @property
     def stuck(self) -> list[int]:
         """The nodes of the sets that have no way out."""
-        return sorted(node for top in self._closed for node in top.members.tolist())
+        return sorted(node for top in self.closed for node in top.members.tolist())
 
     def exit_of(self, node: int) -> Edge | None:
         """The edge by which the cheapest forest leaves the largest cycle round a node."""
         return self._top[node].exit
 
     def forest(self) -> list[Edge] | None:
-        return None if self._closed else self._expand({})
+        return None if self.closed else self._expand({})
 
     @property
     def energies(self) -> Array:
@@ -114,9 +122,9 @@ class Cycles:
 
     def pruning(self, start: int) -> list[Edge] | None:
         route = self.route(start)
-        if self._closed:  # the one node without an edge has to be in the one set without an exit
+        if self.closed:  # the one node without an edge has to be in the one set without an exit
             gains, following = self._reach(np.where(np.isin(range(self.size), self.stuck), self.depth, -np.inf))
-            if len(self._closed) > 1 or np.isinf(gains[start]):
+            if len(self.closed) > 1 or np.isinf(gains[start]):
                 return None
             route = _follow(following, start)
         # Later steps overwrite earlier ones, so each set keeps the edge by which the route last leaves it.
@@ -159,3 +167,8 @@ def _follow(following: Indices, start: int) -> list[int]:
     while following[route[-1]] >= 0:
         route.append(int(following[route[-1]]))
     return route
+
+
+def chain(before: Indices, end: int) -> list[int]:
+    """The nodes from the root of a tree of shortest paths to `end`."""
+    return _follow(before, end)[::-1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -88,6 +88,54 @@ class Verdict:
 
     def __repr__(self) -> str:
         return self.reason
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """A set of nodes that a run goes round many times before it leaves. An item of `TransitionGraph.cycles`.
+
+    Attributes
+    ----------
+    members : tuple
+        Its nodes. The smallest cycles have one each.
+    depth : float
+        A run takes about exp(depth/η) steps to leave it. It is infinite if there is no way out.
+    exit : tuple or None
+        The edge (from, to) by which a run most likely leaves.
+    children : tuple of Cycle
+        The cycles that it is made of.
+
+    Examples
+    --------
+    >>> from math import inf
+    >>> import gctutor as gc
+    >>> graph = gc.TransitionGraph([[0, 1, 3], [5, 0, inf], [inf, inf, 0]], ["Q"], names=["a", "b", "Q"])
+    >>> outer = graph.cycles()[0]
+    >>> outer.members, outer.depth, outer.exit
+    (('a', 'b'), 7.0, ('a', 'Q'))
+    """
+
+    members: tuple[Node, ...]
+    depth: float
+    exit: tuple[Node, Node] | None
+    children: tuple[Cycle, ...] = field(repr=False)
+
+
+class Hierarchy(Tabular, tuple[Cycle, ...]):
+    """A tuple of `Cycle` objects that shows as a table. The result of `TransitionGraph.cycles`.
+
+    Examples
+    --------
+    >>> from math import inf
+    >>> import gctutor as gc
+    >>> graph = gc.TransitionGraph([[0, 1, 3], [5, 0, inf], [inf, inf, 0]], ["Q"], names=["a", "b", "Q"])
+    >>> [cycle.depth for cycle in graph.cycles()]
+    [7.0, 5.0, 1.0]
+    """
+
+    def _table(self) -> tuple[list[str], list[list[str]]]:
+        rows = [[listing(c.members, 8), f"{c.depth:.6g}", " → ".join(map(str, c.exit or "–"))] for c in self]
+        return ["cycle", "depth", "exit"], rows
 
 
 class TransitionGraph(Tabular):
@@ -200,7 +248,8 @@ class TransitionGraph(Tabular):
         a → Q, b → a; cost 6
         """
         cycles = self._settled()
-        self._report(cycles.stuck)
+        if cycles.closed:
+            self._report(())
         return self._edge_set(cycles.forest(), self._matrix)
 
     def pruning(self, p: Node) -> EdgeSet:
@@ -231,7 +280,7 @@ class TransitionGraph(Tabular):
         while (edges := self._settled([start]).pruning(start)) and self._refine(edges):
             pass
         if edges is None:
-            self._report(self._settled().stuck)
+            self._report(())
         return self._edge_set(edges, self._matrix)
 
     def energy(self, p: Node) -> float:
@@ -376,6 +425,40 @@ class TransitionGraph(Tabular):
         """
         return self._read(typical.deepest_possible, self._start(p))
 
+    def cycles(self) -> Hierarchy:
+        """Freidlin and Wentzell's hierarchy of cycles, from which the energies are read.
+
+        Each node that is not a target is a cycle, and its exit is its cheapest edge. Cycles whose exits lead round in a
+        ring make a larger one, whose exit is the edge out of it that a run takes soonest; and so on.
+
+        Returns
+        -------
+        Hierarchy
+            A tuple of every cycle, from the deepest to the shallowest.
+
+        Examples
+        --------
+        >>> from math import inf
+        >>> import gctutor as gc
+        >>> graph = gc.TransitionGraph([[0, 1, 3], [5, 0, inf], [inf, inf, 0]], ["Q"], names=["a", "b", "Q"])
+        >>> graph.cycles()
+          cycle  depth   exit
+        a and b      7  a → Q
+              b      5  b → a
+              a      1  a → b
+        """
+        nested = list(self._settled().tops)
+        for cycle in nested:  # the list grows, so that each cycle comes before its children
+            nested += cycle.children
+        named: dict[object, Cycle] = {}
+        for cycle in reversed(nested):
+            members = tuple(self._nodes[i] for i in sorted(cycle.members))
+            way_out = cycle.exit and (self._nodes[cycle.exit[0]], self._nodes[cycle.exit[1]])
+            named[cycle] = Cycle(members, cycle.depth, way_out, tuple(named[child] for child in cycle.children))
+        if any(cycle.exit is None for cycle in nested):
+            self._report(())
+        return Hierarchy(sorted((named[cycle] for cycle in nested), key=lambda cycle: -cycle.depth))
+
     def check_forest(self, edges: Iterable[tuple[Node, Node]]) -> Verdict:
         """Judge a forest of your own.
 
@@ -499,10 +582,11 @@ class TransitionGraph(Tabular):
 
     def _read(self, reader: Reader, start: int) -> float:
         """An exponent, once the edges that it rests on are exact."""
-        while self._refine((reading := reader(self._matrix, self._is_target, start)).edges):
-            pass
+        reading = reader(self._matrix, self._is_target, start)
+        while any(self._refine(edges) for edges in reading.edges):
+            reading = reader(self._matrix, self._is_target, start)
         if np.isinf(reading.value):
-            self._report(self._settled().stuck)
+            self._report([start])
         return reading.value
 
     def _prunable(self, p: Node) -> int:
@@ -574,11 +658,12 @@ class TransitionGraph(Tabular):
         cycles = self._settled(starts)
         energies = cycles.energies[list(starts)]
         if np.isinf(energies).any():
-            self._report(cycles.stuck)
+            self._report(np.array(starts)[np.isinf(energies)].tolist())
         return energies
 
-    def _report(self, stuck: list[int]) -> None:
-        if stuck:
+    def _report(self, starts: Sequence[int]) -> None:
+        """Say why an answer is infinite: that from each of these starts or, with none, one about the whole graph."""
+        if stuck := self._cycles.stuck:
             warn(
                 f"No target can be reached from {listing(self._nodes[i] for i in stuck)}: every way out has infinite "
                 "cost, so Assumption 3 fails. From any node that can get there, the mean time and energy are infinite."

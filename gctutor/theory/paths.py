@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.interpolate import make_interp_spline
 
 from gctutor.core import inputs
 from gctutor.core.display import coordinates
@@ -14,16 +16,16 @@ from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array
 from gctutor.landscapes.components import Component
+from gctutor.landscapes.flow import NOWHERE
 from gctutor.landscapes.landscape import Place, locate
 from gctutor.oracles.base import Oracle, law_of, require_oracle
-from gctutor.oracles.laws.local import SOFTENING
-from gctutor.theory.routes.costs import Costs
-from gctutor.theory.routes.explored.climbs import costs_for
-from gctutor.theory.routes.explored.treks import Trek, journeys_from
-from gctutor.theory.routes.journeys import in_doubt, warn_of_doubt
-from gctutor.theory.routes.skeleton import Skeleton, is_unbiased
+from gctutor.theory.minimum_action.chains import Cheapest, ComponentCosts, CostsFrom, Piece, in_doubt, warn_of_doubt
+from gctutor.theory.minimum_action.heteroclinic import HeteroclinicGraph, heteroclinic_graph, is_unbiased
 
 MAX_CORNERS = 100_000
+
+_MOST_COPIES = 500  # of components that are told apart, to find the way to one particular copy of a point
+_LANDED = 1e-4  # of the local scale: a path that ends this near a point has reached it, and not a copy
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,12 @@ class Path:
         Its action. Above two dimensions this is an upper bound on the least.
     converged : bool
         Whether the search settled.
+    times : ndarray, shape (n,)
+        The flow time (η × steps) at which a run on this path passes each point. The true path takes for ever to leave
+        or to reach a critical point, so next to one only differences of these times mean much.
+    momenta : ndarray, shape (n, dim)
+        The momentum p at each point: how the noise is tilted there. H(x, p) = 0, and the velocity is ∂H/∂p. It is zero
+        where the path follows the flow. If the action is infinite, these and the times are NaN.
 
     Examples
     --------
@@ -46,17 +54,25 @@ class Path:
     >>> path = gc.least_action_path(oracle, "p3", "p2")
     >>> round(path.action, 3), path.converged
     (0.061, True)
+
+    Under isotropic noise the momentum on a climb is 2∇f/σ²:
+
+    >>> x, p = path.points[100], path.momenta[100]
+    >>> p.round(3), (2 * oracle.landscape.gradient(x) / 25).round(3)
+    (array([-0.1]), array([-0.1]))
     """
 
     points: Array
     action: float
     converged: bool
+    times: Array = field(repr=False)
+    momenta: Array = field(repr=False)
 
     def __repr__(self) -> str:
         ends = f"from {coordinates(self.points[0])} to {coordinates(self.points[-1])}"
         state = "converged" if self.converged else "NOT converged"
         if self.points.shape[1] > 2:
-            state += "; above two dimensions the search is local, so this is an upper bound"
+            state += "; above two dimensions the search is not exhaustive, so this is an upper bound"
         return f"Path {ends} with action {self.action:.4g} ({state})"
 
 
@@ -105,12 +121,14 @@ def action(oracle: Oracle, points: ArrayLike, times: ArrayLike | None = None) ->
     fractions = (within + np.array([[0.5 - 12**-0.5], [0.5 + 12**-0.5]])) / pieces[leg]
     x, shares = corners[leg] + fractions[..., None] * chords[leg], 0.5 / pieces[leg]
     if times is None:
+        law = law_of(oracle)
         with np.errstate(all="ignore"):
-            variance = (
-                np.nanmedian(np.trace(oracle.covariance(x[0, ::16]), axis1=1, axis2=2)) or law_of(oracle).scale ** 2
-            )
-            move = law_of(oracle).move(x, chords[leg], SOFTENING * variance)
-        total = np.inf if (move.aid > 1e-4 * np.sqrt(variance)).any() else (shares * move.cost).sum()
+            variance = np.nanmedian(np.trace(oracle.covariance(x[0, ::16]), axis1=1, axis2=2)) or law.scale**2
+            regularisation = law.least_regularisation * variance
+            move = law.move(x, chords[leg], regularisation)
+        # The regularisation supplies a velocity of ε p, which is negligible unless the noise cannot make the move.
+        is_impossible = regularisation * norm(move.momentum) > 1e-4 * np.sqrt(variance)
+        total = np.inf if is_impossible.any() else (shares * move.cost).sum()
     else:
         durations = np.diff(np.atleast_1d(inputs.array(times, "times")))
         if durations.shape != (len(chords),) or not (np.isfinite(durations) & (durations > 0)).all():
@@ -141,10 +159,15 @@ def least_action_path(oracle: Oracle, start: Place, end: Place) -> Path:
     Path
         Its action is the quasipotential B(start, end).
 
+    Raises
+    ------
+    GCTutorError
+        If no path is found, and yet nothing proves that there is none.
+
     Warns
     -----
     GCTutorWarning
-        If the search did not converge, or if the noise is too weak for every path.
+        If the search did not converge, or if the action is infinite. The warning then gives the proof.
 
     See Also
     --------
@@ -158,34 +181,62 @@ def least_action_path(oracle: Oracle, start: Place, end: Place) -> Path:
     Path from (0.9671) to (-1.03) with action 0.06095 (converged)
     """
     landscape = require_oracle(oracle)
-    costs = costs_of(oracle)
-    a, b = (site(costs, place, what) for place, what in [(start, "The start"), (end, "The end")])
-    if np.ndim(a) == np.ndim(b) and np.array_equal(a, b):
-        return Path(inputs.frozen(np.array([locate(landscape, start)] * 2)), 0.0, True)
-    points, least, low = (journeys := journeys_from(costs, a)).path(b)
-    warn_of_doubt(least, low, "the action")
-    if np.isinf(low) and isinstance(journeys, Trek) and not journeys.confinement.is_everything:
-        name = costs.skeleton.components[a].name if isinstance(a, int) else "the start"
-        warn(f"The cost is infinite, since the end is out of reach: {journeys.confinement.explain(name)}.")
-    elif np.isinf(low) and landscape.dim > 2:
-        warn("Every path tried is too steep for this noise. Above two dimensions that does not prove there is none.")
-    elif np.isinf(low):
-        warn("Every path is too steep for this noise: the cost is infinite, and Assumption 3 fails.")
-    return Path(inputs.frozen(points if len(points) > 1 else points[[0, 0]]), least, not in_doubt(least, low))
+    first, last = locate(landscape, start, "The start"), locate(landscape, end, "The end")
+    if np.array_equal(first, last):
+        return _path(np.array([first, last]), np.zeros(2), np.zeros((2, landscape.dim)), Cheapest(0.0, 0.0))
+    for graph in _graphs(oracle, last):
+        costs, goal = CostsFrom(ComponentCosts(graph), site(graph, start)), site(graph, end)
+        if isinstance(goal, int):  # any of its copies will do, even those that the noise tells apart
+            copies = [j for j, c in enumerate(graph.components) if c.copy_of == graph.components[goal].name]
+            cheapest = costs.path(min(copies, key=lambda j: costs.to_component(j).action))
+            break
+        cheapest = costs.path(goal)
+        piece = cheapest.piece
+        if graph.symmetry.order == 1 or (piece and norm(piece.points[-1] - last) <= _LANDED * graph.scale(last)):
+            break
+    if cheapest.piece is None:
+        warn(f"The cost is infinite, and Assumption 3 fails: {costs.why_not(goal)}.")
+        nothing = np.full((2, landscape.dim), np.nan)
+        return _path(np.array([first, last]), nothing[:, 0], nothing, Cheapest(np.inf, np.inf))
+    warn_of_doubt(cheapest.action, cheapest.lower, "the action")
+    return _path(*_at_corners(cheapest.piece, graph), cheapest)
 
 
-def costs_of(oracle: Oracle) -> Costs:
-    """Paths need no census of critical points, though they gain from one."""
+def _path(points: Array, times: Array, momenta: Array, cheapest: Cheapest) -> Path:
+    has_converged = not in_doubt(cheapest.action, cheapest.lower)
+    return Path(inputs.frozen(points), cheapest.action, has_converged, inputs.frozen(times), inputs.frozen(momenta))
+
+
+def _at_corners(piece: Piece, graph: HeteroclinicGraph) -> tuple[Array, Array, Array]:
+    """The points, with the times and momenta there. The method has its momenta at the midpoints."""
+    if len(piece.times) == 0:  # the start is on the end
+        return piece.points[[0, 0]], np.zeros(2), np.zeros_like(piece.points[[0, 0]])
+    lengths = np.r_[0, np.cumsum(norm(np.diff(piece.points, axis=0)))]
+    places, kept = np.unique((lengths[1:] + lengths[:-1]) / 2, return_index=True)
+    momenta = make_interp_spline(places, piece.momenta[kept], k=min(len(places) - 1, 1))(lengths)
+    momenta[graph.component_at(piece.points) != NOWHERE] = 0
+    return piece.points, np.r_[0, np.cumsum(piece.times)], momenta
+
+
+def _graphs(oracle: Oracle, end: Array) -> Iterator[HeteroclinicGraph]:
+    """Each serves if the one before leads only to a copy of the end: with fewer symmetries, then no components."""
+    yield (graph := graph_for_paths(oracle))
+    if sum(c.copies for c in graph.components) <= _MOST_COPIES:
+        yield heteroclinic_graph(oracle, fixed=end)
+    yield HeteroclinicGraph(oracle, None)
+
+
+def graph_for_paths(oracle: Oracle) -> HeteroclinicGraph:
+    """Paths need no critical points, though they gain from them."""
     if is_unbiased(oracle):
         with suppress(GCTutorError):
-            return costs_for(Skeleton(oracle))
-    return Costs(Skeleton(oracle, census=False))
+            return heteroclinic_graph(oracle)
+    return HeteroclinicGraph(oracle, None)
 
 
-def site(costs: Costs, place: Place, what: str) -> int | Array:
+def site(graph: HeteroclinicGraph, place: Place) -> int | Array:
     """The index of a component, or else an ordinary point."""
-    landscape = costs.skeleton.landscape
-    component = landscape[place] if isinstance(place, str) else place
-    if isinstance(component, Component) and component in costs.skeleton.components:
-        return costs.skeleton.components.index(component)
-    return locate(landscape, place, what)
+    component = graph.landscape[place] if isinstance(place, str) else place
+    if graph.size and isinstance(component, Component) and component in graph.landscape.critical_components:
+        return [c.name for c in graph.components].index(component.name)
+    return locate(graph.landscape, place)

@@ -14,12 +14,12 @@ from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array
 from gctutor.landscapes.landscape import Place, locate
 from gctutor.oracles.base import Oracle, require_oracle
-from gctutor.theory.paths import costs_of, site
-from gctutor.theory.routes.journeys import Journeys, warn_of_doubt
-from gctutor.theory.routes.relaxation import TOLERANCE
+from gctutor.theory.minimum_action.chains import ComponentCosts, CostsFrom, warn_of_doubt
+from gctutor.theory.minimum_action.initial_paths import FEW_POINTS
+from gctutor.theory.paths import graph_for_paths, site
 
 MAX_POINTS = 40_000
-_FEW, _ROUGH = 32, 0.01  # past this many points in one call, each is refined only to this relative tolerance
+_ROUGH = 0.01  # the relative tolerance for each of many points
 
 
 class Quasipotential:
@@ -40,8 +40,9 @@ class Quasipotential:
         self._landscape = require_oracle(oracle)
         if self._landscape.dim > 2:
             raise GCTutorError("A map needs 1 or 2 dimensions. Above that, use least_action_path.")
-        self._start, costs = self._inside(locate(self._landscape, start)), costs_of(oracle)
-        self._journeys = Journeys(costs, site(costs, start, "The start"))
+        self._start = self._inside(locate(self._landscape, start))
+        graph = graph_for_paths(oracle)
+        self._costs = CostsFrom(ComponentCosts(graph), site(graph, start))
 
     @property
     def points(self) -> Array:
@@ -77,7 +78,7 @@ class Quasipotential:
         ends = x.reshape(-1, self._landscape.dim)
         if len(ends) == 0:
             return np.zeros(x.shape[:-1])
-        values, lows = self._journeys.to_points(ends, TOLERANCE if len(ends) <= _FEW else _ROUGH)
+        values, lows = self._costs.to_points(ends, None if len(ends) <= FEW_POINTS else _ROUGH)
         warn_of_doubt(values, lows, "the quasipotential")
         return values.reshape(x.shape[:-1])[()]
 

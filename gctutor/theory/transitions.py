@@ -3,43 +3,45 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from gctutor.core import inputs
 from gctutor.core.display import coordinates, listing
-from gctutor.core.errors import GCTutorError, warn
+from gctutor.core.errors import GCTutorError, collected_warnings, warn
 from gctutor.core.inputs import Array, Indices, Mask
 from gctutor.landscapes.components import Component
 from gctutor.landscapes.flow import NOWHERE
-from gctutor.landscapes.landscape import Place, locate
+from gctutor.landscapes.landscape import Place, locate, survey_of
 from gctutor.landscapes.target import Targets, targets_of
 from gctutor.oracles.base import Oracle, require_oracle
-from gctutor.theory.cycles import Cycles, Edge
+from gctutor.theory.cycles import Cycles, Edge, chain
 from gctutor.theory.edgesets import too_many
 from gctutor.theory.graph import EdgeSet, Node, Reader, TransitionGraph
-from gctutor.theory.passage import Passage
-from gctutor.theory.routes.costs import Costs
-from gctutor.theory.routes.explored.climbs import Climbs, costs_for
-from gctutor.theory.routes.explored.treks import Trek, journeys_from
-from gctutor.theory.routes.explored.wording import sealed_traps
-from gctutor.theory.routes.influence import influence
-from gctutor.theory.routes.journeys import CHUNK, warn_of_doubt
-from gctutor.theory.routes.relaxation import TOLERANCE
-from gctutor.theory.routes.sides import Sides
-from gctutor.theory.routes.skeleton import Skeleton, is_unbiased
-from gctutor.theory.routes.spokes import Spokes, sums
+from gctutor.theory.minimum_action.action import midpoints
+from gctutor.theory.minimum_action.chains import (
+    CHUNK,
+    ComponentCosts,
+    CostsFrom,
+    cheapest_sums,
+    inconclusive,
+    shortest,
+    sums,
+    warn_of_doubt,
+)
+from gctutor.theory.minimum_action.costs import CostTable
+from gctutor.theory.minimum_action.heteroclinic import Sites, heteroclinic_graph, is_unbiased
+from gctutor.theory.targets import Sides, TargetCosts
 
 MAX_POINTS = 250_000
 
-_LOCAL = (
-    "Above two dimensions least-action paths come from local searches, so each such cost is an upper bound. "
-    "If a cheaper path was missed, an energy can be off either way."
-)
+_REASONS = 2  # that are given in full, where several traps cannot be left
+_UPPER_BOUND = "Above two dimensions the search for paths is not exhaustive, so each cost is an upper bound."
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,12 @@ class Bottleneck:
     trap, summit : str
         The well that holds SGD back, and the component that it has to cross to get away for good.
     escape : float
-        The cost of that crossing.
+        The exponent of the time that this takes. It is ``cost(trap, summit)`` unless there are `rests`.
     detour : float
         How unlikely the trap is: a share of about exp(−detour/η) of the runs from p fall into it.
+    rests : tuple of str
+        The shallower wells on the way. A run that has reached one has many tries at the next stage before it falls
+        back, so the escape is below the cost of making the whole climb in one go.
 
     Examples
     --------
@@ -70,11 +75,14 @@ class Bottleneck:
     summit: str
     escape: float
     detour: float
+    rests: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         text = f"The climb from {self.trap} over {self.summit} costs {self.escape:.3g}"
         if self.detour:
             text += f", less {self.detour:.3g} because few runs ever reach {self.trap}"
+        if self.rests:
+            text += f". It goes in stages, with a rest at {listing(self.rests)}; in one go it would cost more"
         return text + "."
 
 
@@ -91,24 +99,28 @@ class LandscapeGraph(TransitionGraph):
     (('p1', 'p2', 'p3'), ('p1',))
     """
 
-    _tie = 2 * TOLERANCE  # polished paths are no more exact
+    _tie = 1e-3  # costs are no more exact
 
     def __init__(self, oracle: Oracle, targets: Targets) -> None:
         self._landscape = require_oracle(oracle)
-        goals = targets_of(self._landscape, targets)
+        goals = {goal.name for goal in targets_of(self._landscape, targets)}
         require_unbiased(oracle)
-        self._skeleton = Skeleton(oracle)
-        self._costs, components = costs_for(self._skeleton), self._skeleton.components
-        super().__init__(self._costs.matrix, goals, names=[c.name for c in components])
-        self._sides = Sides(list(goals), self._landscape.box)
-        self._node_sides = self._sides(np.array([c.point for c in components]))
-        self._admitted_bound = False
+        self._heteroclinic = heteroclinic_graph(oracle)
+        self._costs = ComponentCosts(self._heteroclinic)
+        self._method = self._costs.method
+        components = self._heteroclinic.components
+        copies = [c for c in components if c.copy_of in goals]
+        super().__init__(self._costs.matrix, copies, names=[c.name for c in components])
+        self._sides = Sides(copies, self._landscape.box)
+        self._node_sides = self._sides(self._method.components.points)
+        self._proofs: dict[int, str] = {}
+        self._widened: set[tuple[int, ...]] = set()
         self._rebuild()
 
     @property
     def oracle(self) -> Oracle:
         """The landscape with its noise."""
-        return self._skeleton.oracle
+        return self._heteroclinic.oracle
 
     def energy_from(self, x: Place) -> Any:
         r"""The exponent of the mean time from any point.
@@ -163,7 +175,7 @@ class LandscapeGraph(TransitionGraph):
         (0.0, 0.026)
         """
         start = self._index(x) if isinstance(x, str | Component) else locate(self._landscape, x, "x")
-        return self._journey(start, self._index(i))
+        return self._cost(start, self._index(i))
 
     def bottleneck(self, p: Place) -> Bottleneck | None:
         """Name the trap and the barrier that set E(Q|p).
@@ -201,10 +213,13 @@ class LandscapeGraph(TransitionGraph):
         way_out = cycles.exit_of(trap)
         if way_out is None:
             raise GCTutorError(f"There is no barrier to name: {self._nodes[trap]} cannot be left at any cost.")
-        summit = max(way_out, key=lambda i: self._skeleton.components[i].value)
+        summit = max(way_out, key=lambda i: self._heteroclinic.components[i].value)
         escape = float(cycles.depth[trap])
         detour = float(escape - energy) if escape - energy > 1e-9 * escape else 0.0
-        return Bottleneck(self._nodes[trap], self._nodes[summit], escape, detour)
+        before = shortest(cycles.reduced, np.where(np.arange(len(self._nodes)) == trap, 0, np.inf))[1]
+        wells = [i for i in chain(before, way_out[0])[1:] if self._heteroclinic.is_minimum[i]]
+        rests = tuple(self._nodes[i] for i in wells)
+        return Bottleneck(self._nodes[trap], self._nodes[summit], escape, detour, rests)
 
     def sample_influence(self, p: Node) -> Array:
         r"""How much each sample of a `MinibatchOracle` adds to the exponent.
@@ -239,17 +254,27 @@ class LandscapeGraph(TransitionGraph):
         >>> gc.transition_graph(oracle).sample_influence("p3").round(2)
         array([ 0.17,  0.05, -0.22])
         """
-        influence(self._costs, [])  # refuses another noise at once
+        nothing = self._influence([])  # refuses another noise at once
         if np.isinf(energy := self.energy(p)):
             raise GCTutorError(f"The energy from {self._nodes[self._index(p)]} is infinite, so it has no derivative.")
         if energy == 0:
-            return influence(self._costs, [])
+            return nothing
         pruning, forest = (
-            Counter(leg for i, j in edge_set.edges for leg in self._passage.legs(self._index(i), self._index(j)))
+            Counter(self._direct([(self._index(i), self._index(j)) for i, j in edge_set.edges]))
             for edge_set in (self.pruning(p), self.forest())
         )
-        added, removed = (influence(self._costs, legs.elements()) for legs in (forest - pruning, pruning - forest))
-        return added - removed
+        return self._influence((forest - pruning).elements()) - self._influence((pruning - forest).elements())
+
+    def _influence(self, transitions: Iterable[Edge]) -> Array:
+        """By the envelope theorem each path may be held still, and the derivative is −∫ ∂H/∂w dt along it.
+
+        The critical points at its ends move with the weights, but the momentum is zero there, so that costs nothing.
+        """
+        law, nowhere = self._heteroclinic.law, np.empty((0, self._landscape.dim))
+        total = law.influence(nowhere, nowhere, np.empty(0))
+        for lines in filter(None, map(self._costs.instanton, transitions)):
+            total += law.influence(midpoints(lines.points[0]), lines.momenta[0], lines.times[0])
+        return total
 
     def _gains(self, points: Array) -> tuple[Array, Indices]:
         """E(Q|x) for a list of points, and the component p that attains each."""
@@ -262,92 +287,125 @@ class LandscapeGraph(TransitionGraph):
             everyone = np.flatnonzero(labels.ravel() == label)
             for rows in np.split(everyone, range(CHUNK, len(everyone), CHUNK)):
                 energies[rows], others[rows], nodes[rows] = self._gains_on_one_side(points[rows], reachable)
-        arrived = np.isin(self._skeleton.component_at(points), np.flatnonzero(self._is_target))
+        arrived = np.isin(self._heteroclinic.component_at(points), np.flatnonzero(self._is_target))
         energies[arrived] = others[arrived] = 0
         if np.isinf(energies).any():
-            self._report(self._settled().stuck)
+            self._report(np.unique(nodes[np.isinf(energies)]).tolist())
         warn_of_doubt(energies, others, "the energy")
         return energies, nodes
 
     def _gains_on_one_side(self, points: Array, reachable: Mask) -> tuple[Array, Array, Indices]:
         """As `_gains`, with between them the energies that unconverged paths would allow."""
-        if isinstance(self._costs, Climbs):
-            known = self._settled(range(len(self._nodes))).energies
-            self._admit_bound(self._costs.was_searched)
-            gains, highs, nodes = zip(*(Trek(self._costs, x).gain(known) for x in points), strict=True)
-            return np.array(gains), np.array(highs), np.array(nodes)
-        spokes = Spokes(self._costs.legs, points, outward=True)
-        if (spokes.bottoms == NOWHERE).any():
-            place = coordinates(points[np.argmax(spokes.bottoms == NOWHERE)])
+        starts = Sites.at(self._heteroclinic, points)
+        if (starts.anchors == NOWHERE).any():
+            place = coordinates(points[np.argmax(starts.anchors == NOWHERE)])
             raise GCTutorError(f"The gradient flow from {place} reaches no critical point in the box. Enlarge the box.")
-        losses, first = spokes.cheapest(partial(self._losses, reachable), cap=0)
-        self._admit_bound(spokes.was_searched)
-        following = self._passage.losses(self._settled().energies, reachable)[1]
-        passage, cycles = self._optimistic()
-        other_losses = sums(spokes.optimistic, passage.losses(cycles.energies, reachable)[0]).min(axis=1)
+        table = CostTable(self._method, starts, self._method.components)
+        with self._method.watched():
+            losses, first = cheapest_sums([table], partial(self._losses, reachable), cap=0)
+        following = self._to_targets.losses(self._cycles.energies, reachable)[1]
+        to_targets, cycles = self._optimistic()
+        other_losses = sums(table.optimistic, to_targets.losses(cycles.energies, reachable)[0]).min(axis=1)
         return np.maximum(-losses, 0), np.maximum(-other_losses, 0), following[first]
 
     def _losses(self, reachable: Mask, needed: Indices) -> Array:
-        """`Passage.losses`, exact for the components that are needed."""
+        """`TargetCosts.losses`, exact for the components that are needed."""
         while True:
-            losses, following = self._passage.losses(self._settled().energies, reachable)
+            energies = self._settled().energies
+            losses, following = self._to_targets.losses(energies, reachable)
             gainful = needed[losses[needed] < 0]
             onward = [(i, j) for i, j in zip(gainful.tolist(), following[gainful].tolist(), strict=True) if i != j]
             if not (self._refine(onward) or self._refine(self._routes(following[gainful].tolist()))):
                 return losses
 
     def _rebuild(self) -> None:
-        self._passage = Passage(self._costs.matrix, self._is_target, self._node_sides)
-        self._adopt(self._passage.matrix)
+        self._to_targets = self._with_targets(self._costs.matrix)
+        self._adopt(self._to_targets.matrix)
         self._version = self._costs.version
 
-    def _optimistic(self) -> tuple[Passage, Cycles]:
+    def _with_targets(self, direct: Array) -> TargetCosts:
+        """A climb to a saddle that leads only back changes no energy, so it is left out and never worked out."""
+        is_edge = np.isfinite(direct)
+        leads_back = (
+            is_edge & (is_edge.sum(axis=1) == 1)[:, None] & ~self._is_target[:, None] & self._heteroclinic.joined
+        )
+        return TargetCosts(np.where(leads_back.T, np.inf, direct), self._is_target, self._node_sides)
+
+    def _optimistic(self) -> tuple[TargetCosts, Cycles]:
         """The graph as it would be if every path that did not converge fell as far as it might."""
         if not self._costs.has_doubts:
-            return self._passage, self._settled()
-        passage = Passage(self._costs.optimistic, self._is_target, self._node_sides)
-        return passage, Cycles(passage.matrix, self._is_target)
+            return self._to_targets, self._cycles
+        to_targets = self._with_targets(self._costs.optimistic)
+        return to_targets, Cycles(to_targets.matrix, self._is_target)
+
+    def _direct(self, edges: Iterable[Edge]) -> list[Edge]:
+        return [transition for edge in edges for transition in self._to_targets.transitions(*edge)]
 
     def _refine(self, edges: list[Edge]) -> bool:
-        self._costs.refine(leg for edge in edges for leg in self._passage.legs(*edge))
-        if changed := self._version != self._costs.version:
+        self._costs.refine(self._direct(edges))
+        if has_changed := self._version != self._costs.version:
             self._rebuild()
-        return changed
+        return has_changed
 
     def _settled(self, starts: Sequence[int] = ()) -> Cycles:
-        with self._costs.watched():
-            return self._cycles if self._is_doomed(starts) else super()._settled(starts)
+        with self._method.watched():
+            while not self._are_doomed(starts):
+                if not (self._refine(self._cycles.chosen) or self._widen() or self._refine(self._routes(starts))):
+                    break
+        return self._cycles
 
-    def _is_doomed(self, starts: Sequence[int]) -> bool:
-        """Whether every start can fall into a trap with no way out. Then no other cost matters."""
-        if not isinstance(self._costs, Climbs):
-            return False
-        self._costs.rule_out()
-        self._refine([])
-        stuck, others = self._cycles.stuck, [i for i in starts if not self._is_target[i]]
-        doomed = bool(stuck) and self._costs.lead_to(others, stuck)
-        self._refine([])
-        return doomed
+    def _sealed(self) -> dict[int, str]:
+        """The lowest node of each set that is proved to have no way to a target, with the proof."""
+        components, targets = self._heteroclinic.components, np.flatnonzero(self._is_target).tolist()
+        traps = [min(cycle.members.tolist(), key=lambda i: components[i].value) for cycle in self._cycles.closed]
+        for i in set(traps) - set(self._proofs):
+            self._proofs[i] = self._method.certificates.why_not(components[i].point, components[i].name, targets)
+        return {i: self._proofs[i] for i in sorted(traps) if self._proofs[i]}
+
+    def _ways_to_be_sealed(self) -> tuple[Array, Indices]:
+        """For each node, the cost of falling into a trap that has no way out, and the first step."""
+        first = np.where(np.isin(range(len(self._nodes)), list(self._sealed())), 0, np.inf)
+        return shortest(np.where(self._is_target[:, None], np.inf, self._matrix).T, first)
+
+    def _are_doomed(self, starts: Sequence[int]) -> bool:
+        """Whether every start can fall into a trap that has no way out. Then no other cost matters."""
+        others = [i for i in starts if not self._is_target[i]]
+        while others and self._sealed():
+            distances, following = self._ways_to_be_sealed()
+            if np.isinf(distances[others]).any():
+                return False
+            if not self._refine([edge for start in others for edge in pairwise(chain(following, start)[::-1])]):
+                return True
+        return False
+
+    def _widen(self) -> bool:
+        """Try further transitions, once, out of each set that has no way out and no proof of that."""
+        sealed = self._sealed()
+        for members in (tuple(sorted(cycle.members.tolist())) for cycle in self._cycles.closed):
+            if members not in self._widened and sealed.keys().isdisjoint(members):
+                self._widened.add(members)
+                self._costs.widen(members, [j for j in range(len(self._nodes)) if j not in members])
+        return self._refine([])
 
     def _energies(self, starts: Sequence[int]) -> Array:
         energies = super()._energies(starts)
         warn_of_doubt(energies, self._optimistic()[1].energies[list(starts)], "the energy")
-        self._admit_bound(self._costs.was_searched)
         return energies
 
     def _start(self, p: Node) -> int:
         if isinstance(p, str | Component | int | np.integer):
             return self._index(p)
-        if not (basin := self._landscape.basin(point := locate(self._landscape, p))):
+        point = locate(self._landscape, p)
+        (bottom,) = Sites.at(self._heteroclinic, point[None]).anchors.tolist()
+        if bottom == NOWHERE:
             raise GCTutorError(f"The gradient flow from {coordinates(point)} reaches no critical point in the box.")
-        return self._index(basin)
+        return bottom
 
     def _read(self, reader: Reader, start: int) -> float:
-        with self._costs.watched():
+        with self._method.watched():
             value = super()._read(reader, start)
         if self._costs.has_doubts:
             warn_of_doubt(value, reader(self._optimistic()[0].matrix, self._is_target, start).value, "the exponent")
-        self._admit_bound(self._costs.was_searched)
         return value
 
     def _edge_set(self, edges: list[Edge] | None, costs: Array) -> EdgeSet:
@@ -356,41 +414,35 @@ class LandscapeGraph(TransitionGraph):
             warn_of_doubt(result.cost, super()._edge_set(edges, self._optimistic()[0].matrix).cost, "the cost")
         return result
 
-    def _cost(self, i: int, j: int) -> float:
-        return self._journey(i, j)
-
-    def _journey(self, start: int | Array, end: int) -> float:
-        journeys = journeys_from(self._costs, start)
-        cost, low = journeys.to_component(end)
-        warn_of_doubt(cost, low, "the cost")
-        self._admit_bound(journeys.was_searched)
+    def _cost(self, i: int | Array, j: int) -> float:
+        costs = CostsFrom(self._costs, i)
+        cost, lower, _ = costs.to_component(j)
+        if np.isinf(cost):
+            costs.why_not(j)
+        else:
+            warn_of_doubt(cost, lower, "the cost")
         return cost
 
-    def _admit_bound(self, searched: bool) -> None:
-        if searched and self._landscape.dim > 2 and not self._admitted_bound:
-            self._admitted_bound = True
-            warn(_LOCAL)
+    def _report(self, starts: Sequence[int]) -> None:
+        if not self._sealed() or np.isinf(self._ways_to_be_sealed()[0][list(starts)]).any():
+            traps = [i for i in self._cycles.stuck if i not in self._sealed()]
+            raise inconclusive(f"to a target from {listing(self._nodes[i] for i in traps)}", self._method)
+        warn(f"{self._proof()} Assumption 3 fails, and the energy is infinite from any node that can get there.")
 
-    def _report(self, stuck: list[int]) -> None:
-        if isinstance(self._costs, Climbs):
-            sealed, proof = sealed_traps(self._costs, stuck, np.flatnonzero(self._is_target).tolist())
-            if sealed:
-                warn(f"{proof} Assumption 3 fails, and the energy is infinite from any node that can get there.")
-            stuck = [i for i in stuck if i not in sealed and not self._skeleton.joined[i].any()]
-        if stuck and (self._landscape.dim > 2 or not self._optimistic()[1].stuck):
-            warn(
-                f"No way to a target was found from {listing(self._nodes[i] for i in stuck)}, so the energy is given "
-                "as infinite. The search was not conclusive, and there may be one."
-            )
-        else:
-            super()._report(stuck)
+    def _proof(self) -> str:
+        sealed = self._sealed()
+        reasons = [*sealed.values()][:_REASONS] + ["and so on"] * (len(sealed) > _REASONS)
+        return f"No target can be reached from {listing(self._nodes[i] for i in sealed)}: {'; '.join(reasons)}."
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[str]]]:
+        with collected_warnings():  # its notes give the proof
+            self._energies(range(len(self._nodes)))
+        return super()._table()
 
     def _notes(self) -> Sequence[str]:
-        notes = [_LOCAL] if self._landscape.dim > 2 and self._costs.was_searched else []
-        if isinstance(self._costs, Climbs):
-            sealed, proof = sealed_traps(self._costs, self._settled().stuck, np.flatnonzero(self._is_target).tolist())
-            notes += [self._costs.atlas.summary, *[proof] * bool(sealed)]
-        return notes
+        notes = [_UPPER_BOUND] if self._landscape.dim > 2 and self._costs.has_instantons else []
+        notes += filter(None, [survey_of(self._landscape).summary])
+        return notes + ([self._proof()] if self._sealed() else [])
 
     def _all_costs(self) -> Array:
         if len(self._nodes) > 10:  # every pair is joined, so refuse before working out the costs
@@ -398,19 +450,22 @@ class LandscapeGraph(TransitionGraph):
         return np.array([[self.cost(i, j) for j in self._nodes] for i in self._nodes])
 
     def _attributes(self, i: int) -> dict[str, Any]:
-        component = self._skeleton.components[i]
+        component = self._heteroclinic.components[i]
         details = {"kind": component.kind, "value": component.value, "point": tuple(component.point.tolist())}
         return super()._attributes(i) | details
 
     def _drawn_edges(self) -> list[tuple[int, int, float]]:
         """Only components that an orbit joins, as in the paper's section 2."""
-        edges = sorted(edge for i, j in self._skeleton.orbits for edge in [(i, j), (j, i)])
-        direct, closed_form = self._costs.matrix, self._skeleton.reversible
-        costs = [direct[i, j] if closed_form or self._skeleton.joined[i, j] else self._cost(i, j) for i, j in edges]
+        edges = sorted(edge for i, j in self._heteroclinic.orbits for edge in [(i, j), (j, i)])
+        is_known = self._heteroclinic.joined | self._heteroclinic.reversible
+        costs = [
+            self._costs.matrix[i, j] if is_known[i, j] else CostsFrom(self._costs, i).to_component(j).action
+            for i, j in edges
+        ]
         return [(i, j, float(cost)) for (i, j), cost in zip(edges, costs, strict=True) if np.isfinite(cost)]
 
 
-def costs_behind(graph: LandscapeGraph) -> Costs:
+def costs_behind(graph: LandscapeGraph) -> ComponentCosts:
     return graph._costs
 
 
@@ -453,8 +508,9 @@ def transition_graph(oracle: Oracle, targets: Targets = None) -> LandscapeGraph:
 
     Notes
     -----
-    Above two dimensions, a cost that has no closed form comes from a local search. It is then an upper bound, and the
-    graph warns of that.
+    Above two dimensions, a cost that has no closed form comes from a search that is not exhaustive. It is then an
+    upper bound, as the graph's table says. A cost is infinite only with a proof. If there is neither a path nor a
+    proof, the question is refused.
 
     Examples
     --------
@@ -464,6 +520,6 @@ def transition_graph(oracle: Oracle, targets: Targets = None) -> LandscapeGraph:
     >>> round(graph.energy("p3"), 5)
     0.00391
     >>> graph.bottleneck("p3")
-    The climb from p5 over p2 costs 0.00391.
+    The climb from p5 over p2 costs 0.00391. It goes in stages, with a rest at p3; in one go it would cost more.
     """
     return LandscapeGraph(oracle, targets)

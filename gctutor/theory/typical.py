@@ -5,27 +5,29 @@ away for good. The mean weighs the one against the other. A typical run feels on
 These are results for finite chains (Freidlin and Wentzell; Hajek), and are not in the paper.
 """
 
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import csgraph_from_dense, dijkstra
+from scipy.sparse.csgraph import breadth_first_order, csgraph_from_dense, dijkstra
 
 from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.theory.cycles import Cycles, Edge
+from gctutor.theory.cycles import Cycles, Edge, chain
 
 
 class Reading(NamedTuple):
-    """An exponent, and the edges whose costs it rests on."""
+    """An exponent, and the edges whose costs it rests on. A later group matters only if the earlier ones are right."""
 
     value: float
-    edges: list[Edge]
+    edges: Iterable[list[Edge]]
 
 
 def slowest_likely(costs: Array, is_target: Mask, start: int, *, tie: float) -> Reading:
     """The depth of the deepest node that a share of the runs visits, which does not vanish with η."""
     cycles = Cycles(costs, is_target)
-    return _deepest(cycles, _likely(cycles, costs, tie), start)
+    likely = _likely(cycles, costs, tie)
+    return Reading(_deepest(cycles, likely, start)[0], _edges_on_the_way(likely, start))
 
 
 def quickest_likely(costs: Array, is_target: Mask, start: int, *, tie: float) -> Reading:
@@ -33,17 +35,17 @@ def quickest_likely(costs: Array, is_target: Mask, start: int, *, tie: float) ->
     cycles = Cycles(costs, is_target)
     likely = _likely(cycles, costs, tie)
     for wait in np.unique(cycles.waits[cycles.waits >= cycles.waits[start]]):
-        distances, before = _tree(np.where(cycles.waits[:, None] <= wait, likely, np.inf), start)
+        distances, _ = _tree(np.where(cycles.waits[:, None] <= wait, likely, np.inf), start)
         if np.isfinite(distances[is_target]).any():
-            end = int(np.where(is_target, distances, np.inf).argmin())
-            return Reading(float(wait), [*cycles.chosen, *_edges_to(before, end)])
-    return Reading(np.inf, cycles.chosen)
+            return Reading(float(wait), _edges_on_the_way(likely, start))
+    return Reading(np.inf, _edges_on_the_way(likely, start))
 
 
 def deepest_possible(costs: Array, is_target: Mask, start: int) -> Reading:
     """The depth of the deepest node that can be reached at any cost."""
     cycles = Cycles(costs, is_target)
-    return _deepest(cycles, cycles.reduced, start)
+    depth, route = _deepest(cycles, cycles.reduced, start)
+    return Reading(depth, [[*cycles.chosen, *pairwise(route)]])
 
 
 def with_restarts(costs: Array, is_target: Mask, start: int, *, period: float) -> Reading:
@@ -52,7 +54,7 @@ def with_restarts(costs: Array, is_target: Mask, start: int, *, period: float) -
     matrix[:, start] = np.minimum(matrix[:, start], period)
     cycles = Cycles(matrix, is_target)
     used = [*cycles.chosen, *pairwise(cycles.route(start))]
-    return Reading(float(cycles.energies[start]), [edge for edge in used if matrix[edge] == costs[edge]])
+    return Reading(float(cycles.energies[start]), [[edge for edge in used if matrix[edge] == costs[edge]]])
 
 
 def _likely(cycles: Cycles, costs: Array, tie: float) -> Array:
@@ -60,12 +62,13 @@ def _likely(cycles: Cycles, costs: Array, tie: float) -> Array:
     return np.where(cycles.reduced <= tie * np.where(np.isfinite(costs), costs, 0), cycles.reduced, np.inf)
 
 
-def _deepest(cycles: Cycles, lengths: Array, start: int) -> Reading:
+def _deepest(cycles: Cycles, lengths: Array, start: int) -> tuple[float, list[int]]:
+    """The greatest depth that can be reached, and the way there."""
     distances, before = _tree(lengths, start)
     depths = cycles.depth.copy()
     depths[cycles.stuck] = np.inf
     end = int(np.where(np.isfinite(distances), depths, -1).argmax())
-    return Reading(float(depths[end]), [*cycles.chosen, *_edges_to(before, end)])
+    return float(depths[end]), chain(before, end)
 
 
 def _tree(lengths: Array, start: int) -> tuple[Array, Indices]:
@@ -75,9 +78,7 @@ def _tree(lengths: Array, start: int) -> tuple[Array, Indices]:
     return distances, before
 
 
-def _edges_to(before: Indices, end: int) -> list[Edge]:
-    edges = []
-    while before[end] >= 0:
-        edges.append((int(before[end]), end))
-        end = int(before[end])
-    return edges
+def _edges_on_the_way(likely: Array, start: int) -> Iterator[list[Edge]]:
+    """The likely edges out of each node that they lead to, nearest first. The rest of the graph plays no part."""
+    for node in breadth_first_order(np.isfinite(likely), start, return_predecessors=False).tolist():
+        yield [(node, head) for head in np.flatnonzero(np.isfinite(likely[node])).tolist()]

@@ -1,12 +1,14 @@
 """Seeded cases: a random problem, a box, and a question about it. Nothing here looks at gctutor's answers."""
 
+import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from families import FAMILIES, one_of, scaled
 from independent.critical import MINIMUM, SADDLE, critical_points, lowest
 from independent.model import Model, Problem, read, vectorised
+from scipy.linalg import block_diag
 from scipy.spatial.distance import pdist
 
 MOST_MINIMA = 8
@@ -72,3 +74,44 @@ def make_case(family, number, seed=0):
     else:
         start = _rounded(ends[1] if wants_path else rng.choice(points[minima & spurious]), 10)
     return Case(problem, box, start, _rounded(ends[0], 10) if wants_path else None)
+
+
+def nudged(case, size):
+    """With its start moved by about `size`, which moves no answer by as much as the tests can see."""
+    return replace(case, start=tuple((np.array(case.start) + size * np.array([1, -0.7])[: len(case.start)]).tolist()))
+
+
+def can_be_padded(case):
+    """Whether idle coordinates leave the answer as it is.
+
+    They take a share of a truncated noise, they offer a way to raise a variance that depends on f, and they let a run
+    go round a target that on a line would stop it.
+    """
+    problem = case.problem
+    return not (problem.radius or "f" in (problem.variance or "") or (problem.dim == 1 and case.end is None))
+
+
+def padded(case, dim, rotate=True):
+    """The same question with a quadratic well in each further coordinate, and then in rotated coordinates."""
+    problem, rng = case.problem, np.random.default_rng(dim)
+    rotation = np.linalg.qr(rng.normal(size=(dim, dim)))[0] if rotate else np.eye(dim)
+    forms = ["(" + "".join(f"{c:+.17g}*x{j}" for j, c in enumerate(row, 1) if c) + ")" for row in rotation]
+    idle = "".join(f"+{1 + k / 2}*{form}^2" for k, form in enumerate(forms[problem.dim :]))
+
+    def rewritten(formula):
+        return re.sub(r"\b[xy]\b", lambda name: forms["xy".index(name[0])], formula)
+
+    def placed(point):
+        return tuple((np.array(point) @ rotation[: problem.dim]).tolist())
+
+    changes = {"dim": dim, "terms": tuple(rewritten(term) + idle for term in problem.terms)}
+    if problem.variance:
+        changes["variance"] = rewritten(problem.variance)
+    if problem.cov:
+        cov = rotation.T @ block_diag(problem.cov, np.trace(problem.cov) / 2 * np.eye(dim - 2)) @ rotation
+        changes["cov"] = tuple(map(tuple, ((cov + cov.T) / 2).tolist()))
+    # The box holds the whole of the old one, and a little of each idle coordinate.
+    old = np.vstack([case.box, np.tile([-1, 1], (dim - problem.dim, 1))])
+    centre, reach = old.mean(axis=1) @ rotation, np.ptp(old, axis=1) @ np.abs(rotation) / 2
+    box = tuple(zip((centre - reach).tolist(), (centre + reach).tolist(), strict=True))
+    return Case(replace(problem, **changes), box, placed(case.start), case.end and placed(case.end))

@@ -1,5 +1,6 @@
 """Put one case to gctutor and to the reference, and judge the difference."""
 
+import re
 import time
 import warnings
 from dataclasses import dataclass
@@ -10,10 +11,11 @@ from independent.model import Model
 
 import gctutor as gc
 
-TOLERANCE = 0.02
+TOLERANCE = 0.006
 # An energy can be a small difference of large costs. So an error is relative to the reference value, or to this share
-# of the costs involved if that is more: a thousandth of those costs is always tolerated.
+# of the costs involved if that is more: 0.03% of those costs is always tolerated.
 FLOOR = 0.05
+LONGEST_FORMULA = 4000  # characters. A padded one can be longer, and is then given as Python code
 MOST_DOUBT = 0.005  # in a reference value, judged in the same way
 
 
@@ -27,17 +29,23 @@ def reference(case):
     return answer if relative(answer.doubt, answer) <= MOST_DOUBT else solve(*question, effort=3)
 
 
+def _as_code(formula, problem):
+    body = re.sub(r"x(\d+)", lambda name: f"x[{int(name[1]) - 1}]", formula.replace("^", "**"))
+    return eval(f"lambda {', '.join(['x', *dict(problem.data or ())])}: {body}", vars(np).copy())
+
+
 def _recipe(case):
     """The name of the oracle's constructor, and its arguments. A Gaussian's first two describe its landscape."""
     problem, box = case.problem, list(case.box)
+    terms = [term if len(term) < LONGEST_FORMULA else _as_code(term, problem) for term in problem.terms]
     if problem.data:
-        return "MinibatchOracle.from_data", (problem.terms[0], dict(problem.data), box), {"batch_size": problem.batch}
+        return "MinibatchOracle.from_data", (terms[0], dict(problem.data), box), {"batch_size": problem.batch}
     if len(problem.terms) > 1:
-        return "MinibatchOracle", (list(problem.terms), box), {"batch_size": problem.batch}
+        return "MinibatchOracle", (terms, box), {"batch_size": problem.batch}
     options = {
         name: getattr(problem, name) for name in ("sigma", "radius", "cov", "variance") if getattr(problem, name)
     }
-    return "TruncatedGaussianOracle" if problem.radius else "GaussianOracle", (problem.terms[0], box), options
+    return "TruncatedGaussianOracle" if problem.radius else "GaussianOracle", (terms[0], box), options
 
 
 def definition(case):

@@ -1,10 +1,11 @@
 """A sample of benchmarks/accuracy.py, and checks that its reference and its verdicts deserve trust."""
 
+from functools import cache
 from itertools import product
 
 import numpy as np
 import pytest
-from cases import make_case
+from cases import can_be_padded, make_case, nudged, padded
 from comparison import Outcome, compare, definition, oracle_of, reference
 from families import FAMILIES
 from independent.answers import Answer, solve
@@ -18,11 +19,20 @@ CAMEL = "2*x^6/13+x^5/8-91*x^4/64-x^3/2+21*x^2/8+5*y^2/4+x*y"
 RING = "(x^2+y^2)*(x^2+y^2-1)^2"
 
 
+@cache
+def first_case(family):
+    case = make_case(family, 0)
+    return case, reference(case)
+
+
+def assert_agrees(case, expected):
+    outcome = compare(case, expected)
+    assert not outcome.warned and not outcome.silently_off, f"{definition(case)}\n{outcome}"
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_first_case_of_each_family_agrees_with_the_reference(family):
-    case = make_case(family, 0)
-    outcome = compare(case, reference(case))
-    assert not outcome.warned and not outcome.silently_off, f"{definition(case)}\n{outcome}"
+    assert_agrees(*first_case(family))
 
 
 @pytest.mark.parametrize(
@@ -34,10 +44,19 @@ def test_the_first_case_of_each_family_agrees_with_the_reference(family):
         pytest.param("rings", 1, 1, 0.684491, id="a variance of f, in a box whose centre is very high"),
     ],
 )
-def test_hard_cases_give_the_values_that_the_reference_found(family, number, seed, value):
+def test_hard_cases_give_the_values_that_the_reference_found_however_they_are_nudged(family, number, seed, value):
     case = make_case(family, number, seed)
-    outcome = compare(case, Answer(value, 0, value))
-    assert not outcome.warned and not outcome.silently_off, f"{definition(case)}\n{outcome}"
+    for size in (0, 1e-12, 1e-8, 1e-5):
+        assert_agrees(nudged(case, size), Answer(value, 0, value))
+
+
+@pytest.mark.parametrize(
+    ("family", "dim"), [("isotropic", 12), ("anisotropic", 7), ("symmetric", 3), ("minibatch", 3), ("data", 7)]
+)
+def test_idle_coordinates_and_a_rotation_change_nothing(family, dim):
+    case, expected = first_case(family)
+    assert can_be_padded(case)
+    assert_agrees(padded(case, dim), expected)
 
 
 @pytest.mark.parametrize(
@@ -107,11 +126,11 @@ def test_the_references_energies_match_an_enumeration_of_forests_and_prunings():
 @pytest.mark.parametrize(
     ("right", "value", "messages", "off", "warned"),
     [
-        (1, 1.015, (), False, False),
-        (1, 0.975, (), True, False),
+        (1, 1.005, (), False, False),
+        (1, 0.993, (), True, False),
         (1, np.nan, (), True, False),
-        (0, 0.0005, (), False, False),
-        (0, 0.002, (), True, False),
+        (0, 0.0002, (), False, False),
+        (0, 0.0004, (), True, False),
         (np.inf, 5, (), True, False),
         (1, np.inf, ("Assumption 3 fails",), False, True),
         (np.inf, np.inf, ("Assumption 3 fails",), False, False),

@@ -17,8 +17,7 @@ IMPORTS = "import numpy as np\nimport gctutor as gc"
 GIVEN = {
     "docs/grading.md": "factor = np.exp(6)",
     "docs/high-dimensions.md": (
-        f"rows = np.array({ROWS.tolist()}); data = dict(a=rows, y=(rows @ {SIGNAL.tolist()}) ** 2)\n"
-        "import warnings; warnings.filterwarnings('ignore', '.*upper bound')"
+        f"rows = np.array({ROWS.tolist()}); data = dict(a=rows, y=(rows @ {SIGNAL.tolist()}) ** 2)"
     ),
     "docs/simulation.md": "etas = [0.02, 0.015]",
 }

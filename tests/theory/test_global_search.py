@@ -122,15 +122,21 @@ def test_a_wall_that_is_only_just_too_steep(radius, possible):
 def test_above_two_dimensions_symmetry_is_broken_and_the_bound_is_admitted():
     noise = gc.GaussianOracle(gc.Landscape(F + " + z^2", [(-2, 2)] * 3), cov=np.diag([1, 10, 1]))
     graph = gc.transition_graph(noise)
-    with pytest.warns(gc.GCTutorWarning, match="upper bound"):
-        assert graph.energy("p3") == pytest.approx(0.448, rel=2e-3)
+    assert graph.energy("p3") == pytest.approx(0.448, rel=2e-3)
     assert "upper bound" in repr(graph)
     assert "upper bound" in repr(gc.least_action_path(noise, "p3", "p2"))
 
 
-def test_above_two_dimensions_a_failed_search_is_no_proof():
+def test_above_two_dimensions_an_infinite_cost_comes_with_its_proof():
     noise = gc.TruncatedGaussianOracle(gc.Landscape("(x^2 - 1)^2 + x/4 + y^2 + z^2", [(-2, 2)] * 3), 5, 1)
-    with pytest.warns(gc.GCTutorWarning) as caught:
+    with pytest.warns(gc.GCTutorWarning, match="closed surface that no sample carries SGD across. Assumption 3 fails"):
         assert gc.transition_graph(noise).energy("p3") == np.inf
-    assert "not conclusive" in str(caught[0].message)
-    assert not any("Assumption 3" in str(warning.message) for warning in caught)
+
+
+def test_a_failed_search_is_no_proof(monkeypatch):
+    monkeypatch.setattr("gctutor.theory.minimum_action.certificates.Certificates.why_not", lambda *_: "")
+    noise = gc.TruncatedGaussianOracle(gc.landscapes.double_well(), 5, 1)
+    with pytest.raises(gc.GCTutorError, match="nothing proves that there is none"):
+        gc.transition_graph(noise).energy("p3")
+    with pytest.raises(gc.GCTutorError, match="nothing proves that there is none"):
+        gc.least_action_path(noise, "p3", "p1")

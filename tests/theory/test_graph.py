@@ -80,3 +80,16 @@ def test_the_given_matrix_and_exported_graph_are_copies():
 def test_bad_input(costs, targets, cause):
     with pytest.raises(gc.GCTutorError, match=cause):
         gc.TransitionGraph(costs, targets)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_depth_of_a_cycle_is_the_exponent_of_the_time_to_leave_it(seed):
+    costs = np.random.default_rng(seed).exponential(size=(7, 7)) * (1 - np.eye(7))
+    cycles = gc.TransitionGraph(costs, [0]).cycles()
+    assert sorted(c.members for c in cycles if not c.children) == [(i,) for i in range(1, 7)]
+    for cycle in cycles:
+        outside = [i for i in range(7) if i not in cycle.members]
+        leaving = gc.TransitionGraph(costs, outside)
+        assert [leaving.energy(i) for i in cycle.members] == pytest.approx([cycle.depth] * len(cycle.members))
+        assert cycle.exit in [edge for edge in leaving.forest().edges if edge[1] in outside]
+        assert not cycle.children or sorted(i for c in cycle.children for i in c.members) == list(cycle.members)

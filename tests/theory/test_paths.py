@@ -7,7 +7,7 @@ from scipy.linalg import solve_continuous_lyapunov
 from scipy.optimize import minimize
 
 import gctutor as gc
-from gctutor.theory.routes import relaxation
+from gctutor.theory.minimum_action import continuation
 
 points = st.tuples(st.floats(-1.3, 1.3), st.floats(-1, 1)).map(np.array)
 
@@ -143,7 +143,7 @@ def test_an_impossible_climb_is_infinite_and_says_why():
 
 
 def test_a_path_that_has_not_converged_says_so_wherever_it_is_used(camel, monkeypatch):
-    monkeypatch.setattr(relaxation, "_LEVELS", 1)
+    monkeypatch.setattr(continuation, "_DOUBLINGS", 0)
     noise = gc.GaussianOracle(camel, cov=np.diag([400, 2500]))
     graph = gc.transition_graph(noise)
     with pytest.warns(gc.GCTutorWarning, match="did not converge"):
@@ -158,3 +158,26 @@ def test_a_path_that_has_not_converged_says_so_wherever_it_is_used(camel, monkey
     ]:
         with pytest.warns(gc.GCTutorWarning, match="did not converge"):
             question()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: gc.GaussianOracle(gc.landscapes.double_well(2), 5),
+        lambda: gc.GaussianOracle(gc.landscapes.double_well(2), cov=[[25, 10], [10, 9]]),
+        lambda: gc.MinibatchOracle.from_data("(x^2 - 1)^2 + a*x", {"a": [-4, 0, 5]}, [(-2, 2)]),
+    ],
+)
+def test_the_times_and_momenta_of_a_path_obey_hamiltons_equations(make):
+    oracle = make()
+    path = gc.least_action_path(oracle, "p3", "p1")
+    assert path.momenta.shape == path.points.shape and path.times[0] == 0
+    x, p = ((array[1:] + array[:-1]) / 2 for array in (path.points, path.momenta))
+    steps, durations = np.diff(path.points, axis=0), np.diff(path.times)
+    assert (p * steps).sum() == pytest.approx(path.action, rel=5e-3)
+    assert gc.action(oracle, path.points, path.times) == pytest.approx(path.action, rel=0.01)
+    assert np.abs(oracle.hamiltonian(x, p)) @ durations < 0.01 * path.action
+    nudges = 1e-6 * np.eye(x.shape[1])[:, None]
+    velocities = (oracle.hamiltonian(x, p + nudges) - oracle.hamiltonian(x, p - nudges)).T / 2e-6
+    assert np.abs(velocities * durations[:, None] - steps).sum() < 0.02 * np.abs(steps).sum()
+    assert not path.momenta[-5:].any()  # it slides down for free

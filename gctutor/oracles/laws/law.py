@@ -1,7 +1,11 @@
-"""Everything here is worked out from the Hamiltonian alone."""
+"""The law of a noise, as the theory needs it: the Hamiltonian H(x, p), its derivatives, and the cost of a move.
+
+`Law` works everything out from H alone. The built-in noises replace those differences by formulas.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +13,26 @@ from gctutor.core.errors import GCTutorError
 from gctutor.core.geometry import apply, dot, flat, norm, spread
 from gctutor.core.inputs import Array, Indices
 from gctutor.landscapes.landscape import Landscape
-from gctutor.oracles.laws.local import ROUGH, Local, Move, cheapest_move, conjugate
+from gctutor.oracles.laws.local import Local, Move, cheapest_move, conjugate
 from gctutor.oracles.noise import round_sigma
+
+
+class Derivatives(NamedTuple):
+    """Of H at n points: ∂H/∂x, and three of shape (n, dim, dim). The rows of `px` belong to p, and its columns to x."""
+
+    x: Array
+    xx: Array
+    px: Array
+    pp: Array
 
 
 class Law:
     """The methods take arrays of shape (..., dim), and do not check them."""
 
     constant_covariance: Array | None = None  # if the noise is Gaussian, and the same everywhere
+    # The least share of the noise's variance that is added to it as a Gaussian, so that a move which the noise cannot
+    # make has a huge cost and not an infinite one. With less, H's curvature would be lost in rounding.
+    least_regularisation = 1e-8
 
     def __init__(self, landscape: Landscape, hamiltonian: Callable[[Array, Array], Array]) -> None:
         self.landscape, self._hamiltonian = landscape, hamiltonian
@@ -86,26 +102,47 @@ class Law:
     def drift(self, x: Array) -> Array:
         return self.moments(x)[0]
 
-    def move(self, x: Array, step: Array, slack: float, *, rough: bool = False) -> Move:
-        """The cheapest way to make each step at each point, with Gaussian noise of variance `slack` added.
+    def move(
+        self, x: Array, step: Array, regularisation: Array | float, near: Move | None = None, *, rough: bool = False
+    ) -> Move:
+        """The cheapest way to make each step at each point, with Gaussian noise of variance `regularisation` added.
 
-        With `rough`, the cost is right to about a thousandth.
+        `near` is the answer to a similar problem. With `rough`, the cost is right to about a thousandth.
         """
         x, step = np.broadcast_arrays(x, step)
-        return cheapest_move(self.local(flat(x)), flat(step), slack, ROUGH if rough else 1e-7).shaped(x.shape)
+        variances = np.broadcast_to(regularisation, x.shape[:-1]).ravel()
+        near = near and near.shaped(flat(x).shape)
+        return cheapest_move(self.local(flat(x)), flat(step), variances, near, rough=rough).shaped(x.shape)
 
     def force(self, x: Array, p: Array) -> Array:
         """∂H/∂x."""
         return self.across(lambda points: self.value(points, p), x)
 
-    def bends(self, x: Array, p: Array, ways: Array) -> tuple[Array, Array, Array]:
-        """∂H/∂x, ∂²H/∂x² and ∂²H/∂x∂p for x and p of shape (n, dim), all along the columns of `ways`."""
-        h, k = self._shift, 1e-4 / self.scale
-        twice = [(self.force(x + h * way, p) - self.force(x - h * way, p)) / (2 * h) for way in ways.T]
-        mixed = [(self.force(x, p + k * way) - self.force(x, p - k * way)) / (2 * k) for way in ways.T]
-        return self.force(x, p) @ ways, ways.T @ np.stack(twice, axis=-1), ways.T @ np.stack(mixed, axis=-1)
+    def derivatives(self, x: Array, p: Array) -> Derivatives:
+        """For x and p of shape (n, dim)."""
+        axes = np.eye(x.shape[1])[:, None]
+        h = self._shift
+        k = 1e-4 / self.scale
+        everywhere = np.broadcast_to(x, (len(axes), *x.shape))
+        xx = (self.force(x + h * axes, p) - self.force(x - h * axes, p)) / (2 * h)
+        px = (self.force(everywhere, p + k * axes) - self.force(everywhere, p - k * axes)) / (2 * k)
+        return Derivatives(self.force(x, p), xx.swapaxes(0, 1), px.swapaxes(0, 1), self._pp(x, p))
 
-    def pushes(self, x: Array) -> Array:
+    def _pp(self, x: Array, p: Array) -> Array:
+        return self.local(x)(np.arange(len(x)), p)[2]
+
+    def top_speed(self, x: Array, direction: Array) -> Array:
+        """The greatest speed along a unit vector that any sample has: the slope of H, far out that way.
+
+        It is infinite unless H has become straight there.
+        """
+        tilt = 100 / self.scale  # as far as an exponential can be taken in a plainly written H
+        first, second, third = (self.value(x, times * tilt * direction) for times in (1, 2, 3))
+        slope = (third - second) / tilt
+        growth = slope - (second - first) / tilt
+        return np.where(growth < 0.05 * self.scale, slope + 3 * np.abs(growth), np.inf)
+
+    def spanning_vectors(self, x: Array) -> Array:
         """Of shape (n, any, dim): at each point, vectors whose span holds every value of G."""
         return np.broadcast_to(np.eye(x.shape[1]), (*x.shape, x.shape[1]))
 
@@ -113,7 +150,7 @@ class Law:
         """The derivative of the action in each sample's weight, for a path that spends these times at x and p."""
         raise GCTutorError("Samples have influence only where the noise comes from them: use a MinibatchOracle.")
 
-    def _nudges(self, p: Array) -> tuple[Array, Array]:
+    def _shift_along(self, p: Array) -> tuple[Array, Array]:
         """A small shift along each p, and the factor that turns a central difference into a derivative along p."""
         sizes = norm(p)[:, None] + 1e-300
         return self._shift * p / sizes, sizes[..., None] / (2 * self._shift)
@@ -159,8 +196,8 @@ class ExactLaw(Law):
         """For a noise that is the same everywhere."""
         return -apply(self.landscape.hessian(x), p)
 
-    def bends(self, x: Array, p: Array, ways: Array) -> tuple[Array, Array, Array]:
+    def derivatives(self, x: Array, p: Array) -> Derivatives:
         """For a noise that is the same everywhere."""
-        shift, factor = self._nudges(p)
-        here, ahead, behind = (self.landscape.hessian(points) for points in (x, x + shift, x - shift))
-        return -apply(here, p) @ ways, ways.T @ (factor * (behind - ahead)) @ ways, -ways.T @ here @ ways
+        shift, factor = self._shift_along(p)
+        here, ahead, behind = self.landscape.hessian(np.array([x, x + shift, x - shift]))
+        return Derivatives(-apply(here, p), factor * (behind - ahead), -here, self._pp(x, p))

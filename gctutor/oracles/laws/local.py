@@ -1,4 +1,8 @@
-"""A Hamiltonian at fixed points, as a convex function of the momentum, and the optimisations over it."""
+"""A Hamiltonian at fixed points, as a convex function of the momentum, and the two optimisations over it.
+
+The Lagrangian is the Legendre transform sup_p ⟨p, v⟩ − H(p). The cost of a displacement Δ, made at whichever speed is
+cheapest, is max ⟨p, Δ⟩ subject to H(p) ≤ 0. Both are found by Newton's method, with Armijo's line search.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,26 +16,21 @@ from gctutor.core.inputs import Array, Indices
 # Takes which of the points, and a momentum for each. Returns H, ∂H/∂p and ∂²H/∂p².
 Local = Callable[[Indices, Array], tuple[Array, Array, Array]]
 
-# Adding this fraction of the typical variance as Gaussian noise gives an impossible move a huge cost in place of an
-# infinite one, which lets a path be steered out of it. The added variance is called the slack.
-SOFTENING = 1e-8
-_ROUGH_ITERATIONS = 10  # only a move that is all but impossible needs more
-_WARM_ITERATIONS = 25  # from the answer to a similar problem
 ROUGH = 1e-2  # the relative gain at which a rough search stops. Its last Newton step squares that
+_PRECISE = 1e-7  # the same for any other search. Differences of H are no more exact
+_ROUGH_ITERATIONS, _ITERATIONS = 10, 100  # only a move that is all but impossible needs more than ten
 
 
 class Move(NamedTuple):
     """The cheapest way for the noise to carry SGD through small displacements."""
 
-    cost: Array  # the action, minimised over the time taken
+    cost: Array  # the action, minimised over the time taken. It is NaN where the search did not settle
     momentum: Array  # p, with H(x, p) = 0
     time: Array  # the flow time that it takes
-    aid: Array  # the speed that the slack supplies. It is negligible unless the real noise cannot make the move
 
     def shaped(self, shape: tuple[int, ...]) -> "Move":
-        """From a flat list of steps to an array of them."""
-        cost, time, aid = (part.reshape(shape[:-1]) for part in (self.cost, self.time, self.aid))
-        return Move(cost, self.momentum.reshape(shape), time, aid)
+        """From a flat list of displacements to an array of them."""
+        return Move(self.cost.reshape(shape[:-1]), self.momentum.reshape(shape), self.time.reshape(shape[:-1]))
 
 
 def pieces(points: int, terms: int) -> list[slice]:
@@ -41,19 +40,30 @@ def pieces(points: int, terms: int) -> list[slice]:
 
 
 def gaussian_move(drift: Array, precision: Array, step: Array) -> Move:
-    """For H = ⟨p, drift⟩ + pᵀΣp/2, with `precision` the inverse of Σ."""
-    weighted_step, weighted_drift = apply(precision, step), apply(precision, drift)
-    time = np.sqrt(np.maximum(dot(step, weighted_step), 1e-280)) / np.sqrt(
-        np.maximum(dot(drift, weighted_drift), 1e-280)
-    )
+    """For H = ⟨p, drift⟩ + pᵀΣp/2, with `precision` the inverse of Σ.
+
+    Measured by that matrix, the cheapest speed is the speed of the drift.
+    """
+    weighted_step = apply(precision, step)
+    weighted_drift = apply(precision, drift)
+    length = np.sqrt(np.maximum(dot(step, weighted_step), 1e-280))
+    speed = np.sqrt(np.maximum(dot(drift, weighted_drift), 1e-280))
+    time = length / speed
     momentum = weighted_step / time[..., None] - weighted_drift
-    return Move(np.maximum(dot(momentum, step), 0), momentum, time, np.zeros(time.shape))
+    return Move(np.maximum(dot(momentum, step), 0), momentum, time)
 
 
-def softened(local: Local, variance: float) -> Local:
+def _regularised(local: Local, variances: Array) -> Local:
+    """With isotropic Gaussian noise added, of one variance for each point."""
+
     def evaluate(rows: Indices, p: Array) -> tuple[Array, Array, Array]:
         value, slope, curvature = local(rows, p)
-        return value + variance * dot(p, p) / 2, slope + variance * p, curvature + variance * np.eye(p.shape[-1])
+        variance = variances[rows]
+        return (
+            value + variance * dot(p, p) / 2,
+            slope + variance[:, None] * p,
+            curvature + variance[:, None, None] * np.eye(p.shape[-1]),
+        )
 
     return evaluate
 
@@ -82,58 +92,65 @@ def conjugate(local: Local, v: Array, scale: float) -> Array:
     return np.maximum(result, 0)
 
 
-def cheapest_move(local: Local, step: Array, slack: float, precision: float, near: Move | None = None) -> Move:
+def cheapest_move(local: Local, step: Array, regularisation: Array, near: Move | None, *, rough: bool) -> Move:
     """Maximise ⟨p, step⟩ subject to H(p) ≤ 0. At the optimum, ∂H/∂p is the step divided by the time.
 
-    `near` is the answer to a similar problem. The search starts from it, and gives up sooner.
+    `near` is the answer to a similar problem, from which the search starts.
     """
-    local, rows = softened(local, slack), np.arange(len(step))
-    state = local(rows, np.zeros_like(step))
-    inverse = _inverse(state[2])
-    _, momentum, time, _ = gaussian_move(state[1], inverse, step)
+    local = _regularised(local, regularisation)
+    precision = ROUGH if rough else _PRECISE
+    state = local(np.arange(len(step)), np.zeros_like(step))
+    inverse = inverted(state[2])
+    _, momentum, time = gaussian_move(state[1], inverse, step)
     # Where the drift is tiny the Gaussian answer is exact to rounding, and Newton's method would only add noise.
     active = np.flatnonzero((dot(state[1], apply(inverse, state[1])) > 1e-10) & step.any(axis=1))
-    p, state = np.zeros_like(step[active]), (state[0][active], state[1][active], state[2][active])
+    state = (state[0][active], state[1][active], state[2][active])
+    p = np.zeros_like(step[active])
     rate = 1 / time[active]
     if near is not None:
         warm = local(active, near.momentum[active])
         better = dot(near.momentum[active], step[active]) > near.time[active] * warm[0]  # than p = 0
-        p[better], rate[better] = near.momentum[active[better]], 1 / near.time[active[better]]
+        p[better] = near.momentum[active[better]]
+        rate[better] = 1 / near.time[active[better]]
         for part, new in zip(state, warm, strict=True):
             part[better] = new[better]
-    for _ in range(_ROUGH_ITERATIONS if precision >= ROUGH else 100 if near is None else _WARM_ITERATIONS):
+    for _ in range(_ROUGH_ITERATIONS if rough else _ITERATIONS):
         if len(active) == 0:
             break
         value, slope, curvature = state
         v = step[active]
-        inverse = _inverse(curvature)
-        to_step, to_slope = apply(inverse, v), apply(inverse, slope)
+        inverse = inverted(curvature)
+        to_step = apply(inverse, v)
+        to_slope = apply(inverse, slope)
         # The rate at which a quadratic model of H would put the next momentum on H = 0.
         modelled = np.sqrt(np.maximum(dot(slope, to_slope) - 2 * value, 0) / dot(v, to_step))
         rate = np.clip(modelled, rate / 3, rate * 3)
         direction = rate[:, None] * to_step - to_slope
         gain = dot(direction, rate[:, None] * v - slope)
-        before, (p, state) = p, _ascend(local, active, p, state, direction, rate[:, None] * v)
-        momentum[active], time[active] = p, 1 / rate
-        size = rate * np.sqrt(dot(p, p) * dot(v, v)) + (np.abs(dot(p, slope)) + 1e-7)
+        before = p
+        p, state = _ascend(local, active, p, state, direction, rate[:, None] * v)
+        momentum[active] = p
+        time[active] = 1 / rate
+        size = rate * np.sqrt(dot(p, p) * dot(v, v)) + np.abs(dot(p, slope)) + 1e-7
         going = ~((gain < precision * size) & (np.abs(state[0]) < precision * size))
         going &= (p != before).any(axis=1) | (rate != modelled)  # or rounding has put an end to progress
         active, p, rate = active[going], p[going], rate[going]
         state = (state[0][going], state[1][going], state[2][going])
     cost = np.maximum(dot(momentum, step), 0)
-    aid = slack * np.sqrt(dot(momentum, momentum))
-    # A search that has not settled is excused only if the move is plainly impossible, and so already very dear.
-    if precision < ROUGH:
-        cost[active[(time * aid * aid < 0.1 * slack * cost)[active]]] = np.nan
-    return Move(cost, momentum, time, aid)
+    if not rough:
+        # A search that has not settled is excused only if the move is plainly impossible, and so already very costly.
+        is_possible = regularisation * time * dot(momentum, momentum) < 0.1 * cost
+        cost[active[is_possible[active]]] = np.nan
+    return Move(cost, momentum, time)
 
 
-def _inverse(matrices: Array) -> Array:
-    """Of a stack of symmetric matrices. The closed form for 2×2 is many times quicker than LAPACK."""
+def inverted(matrices: Array) -> Array:
+    """The inverses of a stack of positive matrices. The closed form for 2×2 is many times quicker than LAPACK."""
     if matrices.shape[-1] != 2:
-        return np.linalg.inv(matrices)
-    a, b, c = matrices[:, 0, 0], matrices[:, 0, 1], matrices[:, 1, 1]
-    return (np.stack([c, -b, -b, a], axis=-1) / np.maximum(a * c - b * b, 1e-15 * a * c)[:, None]).reshape(-1, 2, 2)
+        return np.linalg.inv(matrices + 1e-14 * matrices * np.eye(matrices.shape[-1]))  # never exactly singular
+    a, b, c = matrices[..., 0, 0], matrices[..., 0, 1], matrices[..., 1, 1]
+    determinant = np.maximum(a * c - b * b, 1e-15 * a * c)
+    return (np.stack([c, -b, -b, a], axis=-1) / determinant[..., None]).reshape(matrices.shape)
 
 
 def _ascend(

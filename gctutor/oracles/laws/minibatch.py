@@ -7,13 +7,11 @@ from scipy.special import softmax
 
 from gctutor.core.geometry import apply, flat
 from gctutor.core.inputs import Array, Indices
-from gctutor.landscapes.landscape import Landscape
-from gctutor.oracles.laws.law import ExactLaw
+from gctutor.landscapes.landscape import Landscape, function_of
+from gctutor.oracles.laws.law import Derivatives, ExactLaw
 from gctutor.oracles.laws.local import Local, Move, pieces
 from gctutor.oracles.laws.tilting import Bounded, moves
 from gctutor.oracles.noise import Batches
-
-_FEW_AXES = 2  # up to here, a difference along each axis costs little more than one along the momentum
 
 
 class MinibatchLaw(ExactLaw):
@@ -45,50 +43,68 @@ class MinibatchLaw(ExactLaw):
         return rows, np.log(counts / counts.sum())
 
     def _pulls(self, x: Array) -> Array:
-        """Minus the gradients of the distinct terms, at points of shape (n, dim)."""
+        """Minus the gradients of the distinct terms, at points of shape (..., dim)."""
         return -self._batches.gradients(x, self._distinct[0])
 
-    def move(self, x: Array, step: Array, slack: float, *, rough: bool = False) -> Move:
-        noise = Bounded(self._distinct[1], np.zeros((0, 4)), slack * self._batch)
-        cost, momentum, time, aid = moves(self._pulls, noise, x, step, rough=rough)
-        return Move(self._batch * cost, self._batch * momentum, time, aid)  # a batch of b has the Hamiltonian b H(p/b)
+    def move(
+        self, x: Array, step: Array, regularisation: Array | float, near: Move | None = None, *, rough: bool = False
+    ) -> Move:
+        noise = Bounded(self._distinct[1], np.zeros((0, 4)), float(self._batch))
+        return moves(self._pulls, noise, x, step, regularisation, near, rough=rough)
 
-    def pushes(self, x: Array) -> Array:
+    def top_speed(self, x: Array, direction: Array) -> Array:
+        points, directions = flat(x), flat(direction)
+        parts = pieces(len(points), len(self._distinct[1]))
+        speeds = [apply(self._pulls(points[piece]), directions[piece]).max(axis=1) for piece in parts]
+        return np.concatenate(speeds).reshape(x.shape[:-1])
+
+    def spanning_vectors(self, x: Array) -> Array:
         return self._pulls(x)
 
+    def _tilted(self, pulls: Array, p: Array) -> Array:
+        """How often each distinct term is drawn by a run that has the momentum p."""
+        return softmax(apply(pulls, p) / self._batch + self._distinct[1], axis=1)
+
+    def _mean_jacobian(self, x: Array, weights: Array) -> Array:
+        """Σ weight × the derivative of the pull, which is −∇²f_i, at each of the points."""
+        dim, function = x.shape[1], function_of(self.landscape)
+        if self._batches.every_term is None:  # the terms are the rows of the landscape's own data
+            sums = function.calculus.hessian.weighted_sum(x, function.constants, self._distinct[0], weights)
+            return -sums.reshape(-1, dim, dim)
+        return self.across(lambda points: (weights[:, None] @ self._pulls(points))[:, 0], x)
+
+    def _beside(self, x: Array, p: Array) -> tuple[Array, Array]:
+        """Each term's pull, and its derivative along p. By symmetry, that is also the gradient of ⟨p, pull⟩."""
+        shift, factor = self._shift_along(p)
+        ahead, behind = self._pulls(np.array([x + shift, x - shift]))
+        return (ahead + behind) / 2, factor * (ahead - behind)
+
     def force(self, x: Array, p: Array) -> Array:
-        points, momenta, force = flat(x), flat(p), np.empty(flat(x).shape)
-        for piece in pieces(len(points), len(self._distinct[1])):
-
-            def work(places: Array, momentum: Array = momenta[piece]) -> Array:
-                return (self._pulls(places) @ momentum[:, :, None])[..., 0]
-
-            weights = softmax(work(points[piece]) / self._batch + self._distinct[1], axis=1)
-            if x.shape[-1] <= _FEW_AXES:
-                slopes = self.across(work, points[piece])
-            else:
-                slopes = self._turns(points[piece], momenta[piece])
-            force[piece] = np.einsum("nk,nki->ni", weights, slopes)
+        points, momenta = flat(x), flat(p)
+        force = np.empty(points.shape)
+        for piece in pieces(len(points), 2 * len(self._distinct[1])):
+            pulls, turns = self._beside(points[piece], momenta[piece])
+            force[piece] = (self._tilted(pulls, momenta[piece])[:, None] @ turns)[:, 0]
         return force.reshape(x.shape)
 
-    def _turns(self, x: Array, p: Array) -> Array:
-        """The derivative of each term's pull along p. A Hessian is symmetric, so this is the gradient of its work."""
-        shift, factor = self._nudges(p)
-        return factor * (self._pulls(x + shift) - self._pulls(x - shift))
+    def derivatives(self, x: Array, p: Array) -> Derivatives:
+        parts = [self._derivatives(x[piece], p[piece]) for piece in pieces(len(x), 2 * len(self._distinct[1]))]
+        return Derivatives(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def bends(self, x: Array, p: Array, ways: Array) -> tuple[Array, Array, Array]:
-        pulls, turns = self._pulls(x), self._turns(x, p) @ ways
-        weights = softmax(apply(pulls, p) / self._batch + self._distinct[1], axis=1)
-        force = np.einsum("nk,nki->ni", weights, turns)
-        deviations = np.swapaxes((turns - force[:, None]) * weights[..., None], 1, 2) / self._batch
-        # The weighted Hessian of the terms, a little ahead along p and a little behind.
-        (shift, factor), h = self._nudges(p), self._shift / 10
-        steps = np.vstack([np.zeros(x.shape[1]), h * ways.T])
-        means = np.array(
-            [[w @ self._pulls(y + steps) for w, y in zip(weights, x + s, strict=True)] for s in (shift, -shift)]
-        )
-        ahead, behind = np.swapaxes((means[:, :, 1:] - means[:, :, :1]) @ ways / h, 2, 3)
-        return force, factor * (ahead - behind) + deviations @ turns, (ahead + behind) / 2 + deviations @ (pulls @ ways)
+    def _derivatives(self, x: Array, p: Array) -> Derivatives:
+        """Each second derivative is a tilted mean, plus a tilted covariance, since the tilt changes too."""
+        pulls, turns = self._beside(x, p)
+        weights = self._tilted(pulls, p)
+        shift, factor = self._shift_along(p)
+        ahead, behind = np.split(self._mean_jacobian(np.vstack([x + shift, x - shift]), np.tile(weights, (2, 1))), 2)
+
+        force = weights[:, None] @ turns
+        roots = np.sqrt(weights / self._batch)[..., None]
+        pulls = roots * (pulls - weights[:, None] @ pulls)
+        turns = roots * (turns - force)
+        xx = factor * (ahead - behind) + turns.swapaxes(1, 2) @ turns
+        px = (ahead + behind) / 2 + pulls.swapaxes(1, 2) @ turns
+        return Derivatives(force[:, 0], xx, px, pulls.swapaxes(1, 2) @ pulls)
 
     def influence(self, x: Array, p: Array, times: Array) -> Array:
         """−∫ ∂H/∂w dt along a path, where term i is drawn with a chance in proportion to w_i, and every w_i is 1."""

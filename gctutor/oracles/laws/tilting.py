@@ -2,42 +2,55 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from gctutor.core.compiling import cached, inlined
+from gctutor.core.compiling import cached, inlined, inner
 from gctutor.core.geometry import dot
 from gctutor.core.inputs import Array
 from gctutor.oracles.laws.local import ROUGH, Move, pieces
 
-_ITERATIONS = 200
-_PRECISION = 1e-9  # second derivatives of the action are taken from differences of the momentum
+_ITERATIONS = 200  # a move that is all but impossible can need over a hundred
+_PRECISION = 1e-6  # the relative gain at which a search stops. Its last Newton step squares that
 _NEGLIGIBLE = -40.0  # the logarithm of a weight that is lost in rounding
 
 
 class Bounded(NamedTuple):
-    """H(p) = ln Σ w_i exp⟨p, a_i⟩ + Λ(‖p‖) + slack ‖p‖²/2, where the a_i are the pulls, such as −∇f_i."""
+    """H(p) = b H₁(p/b), where H₁(p) = ln Σ w_i exp⟨p, a_i⟩ + Λ(‖p‖), and the a_i are the pulls, such as −∇f_i."""
 
     shares: Array  # ln w_i
     radial: Array  # rows of ln t in even steps, ln Λ(t), its slope in ln t, and Λ''(t). With no rows, Λ = 0
-    slack: float
+    batch: float  # b
 
 
-def moves(pulls: Callable[[Array], Array], noise: Bounded, x: Array, step: Array, *, rough: bool) -> Move:
+def moves(
+    pulls: Callable[[Array], Array],
+    noise: Bounded,
+    x: Array,
+    step: Array,
+    regularisation: Array | float,
+    near: Move | None,
+    *,
+    rough: bool,
+) -> Move:
     """`pulls` takes points of shape (n, dim) to (n, terms, dim). `step` may have more leading axes than x."""
-    shape, points = np.broadcast_shapes(x.shape, step.shape), x.reshape(-1, x.shape[-1])
+    shape = np.broadcast_shapes(x.shape, step.shape)
+    points = x.reshape(-1, x.shape[-1])
     steps = np.broadcast_to(step, shape).reshape(-1, *points.shape)
-    momentum, time = np.empty(steps.shape), np.empty(steps.shape[:-1])
+    variances = noise.batch * np.broadcast_to(regularisation, x.shape[:-1]).ravel()
+    momentum = near.momentum.reshape(steps.shape) / noise.batch if near else np.zeros(steps.shape)
+    time = near.time.reshape(steps.shape[:-1]).copy() if near else np.zeros(steps.shape[:-1])
     for piece in pieces(len(points), len(noise.shares)):
-        momentum[:, piece], time[:, piece] = _all_moves(
-            np.ascontiguousarray(pulls(points[piece])), noise, steps[:, piece].copy(), ROUGH if rough else _PRECISION
-        )
-    aid = noise.slack * np.sqrt(dot(momentum, momentum))
-    return Move(np.maximum(dot(momentum, steps), 0), momentum, time, aid).shaped(shape)
+        by_axis = np.ascontiguousarray(pulls(points[piece]).swapaxes(1, 2))
+        arrays = steps[:, piece].copy(), variances[piece], momentum[:, piece].copy(), time[:, piece].copy()
+        momentum[:, piece], time[:, piece] = _all_moves(by_axis, noise, *arrays, ROUGH if rough else _PRECISION)
+    momentum *= noise.batch
+    return Move(np.maximum(dot(momentum, steps), 0), momentum, time).shaped(shape)
 
 
-@inlined
+@partial(inner, forceinline=True, fastmath={"reassoc"})  # which lets the sum be vectorised
 def _dot(a: Array, b: Array) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -63,44 +76,48 @@ def _radial(table: Array, square: float) -> tuple[float, float, float]:
 
 
 @inlined
-def _tilt(pulls: Array, noise: Bounded, p: Array, weights: Array) -> float:
-    """H(p). Leaves the terms' tilted probabilities in `weights`."""
-    top, total = -math.inf, 0.0
-    for k in range(len(weights)):
-        exponent = noise.shares[k]
-        for i in range(len(p)):
-            exponent += p[i] * pulls[k, i]
-        weights[k], top = exponent, max(top, exponent)
-    for k in range(len(weights)):
+def _tilt(pulls: Array, noise: Bounded, variance: float, p: Array, weights: Array) -> float:
+    """H₁(p), with Gaussian noise of this variance added. Leaves the terms' tilted probabilities in `weights`."""
+    terms = range(len(weights))
+    for k in terms:
+        weights[k] = noise.shares[k]
+    for i in range(len(p)):
+        for k in terms:
+            weights[k] += p[i] * pulls[i, k]
+    top = -math.inf
+    for k in terms:
+        top = max(top, weights[k])
+    total = 0.0
+    for k in terms:
         weights[k] = math.exp(weights[k] - top) if weights[k] - top > _NEGLIGIBLE else 0.0
         total += weights[k]
-    for k in range(len(weights)):
+    for k in terms:
         weights[k] *= 1 / total
-    return top + math.log(total) + _radial(noise.radial, _dot(p, p))[0] + noise.slack * _dot(p, p) / 2
+    return top + math.log(total) + _radial(noise.radial, _dot(p, p))[0] + variance * _dot(p, p) / 2
 
 
 @inlined
-def _derivatives(pulls: Array, noise: Bounded, weights: Array, p: Array, slope: Array, factor: Array) -> None:
-    """∂H/∂p, and the Cholesky factor of ∂²H/∂p²."""
+def _derivatives(
+    pulls: Array, noise: Bounded, variance: float, p: Array, by_term: Array, slope: Array, factor: Array
+) -> None:
+    """∂H₁/∂p, and the Cholesky factor of ∂²H₁/∂p². The first row of `by_term` holds the tilted probabilities."""
+    weights, weighted, centred = by_term[0], by_term[1], by_term[2:]
     square = _dot(p, p)
     _, sideways, outward = _radial(noise.radial, square)
     for i in range(len(p)):
-        mean = 0.0
+        mean = _dot(weights, pulls[i])
         for k in range(len(weights)):
-            mean += weights[k] * pulls[k, i]
-        slope[i] = mean
+            centred[i, k] = pulls[i, k] - mean
+            weighted[k] = weights[k] * centred[i, k]
+        slope[i] = mean + (sideways + variance) * p[i]
         for j in range(i + 1):
-            entry = (outward - sideways) * p[i] * p[j] / max(square, 1e-300)
+            entry = _dot(weighted, centred[j]) + (outward - sideways) * p[i] * p[j] / max(square, 1e-300)
             if i == j:
-                entry += sideways + noise.slack
-            for k in range(len(weights)):
-                entry += weights[k] * (pulls[k, i] - slope[i]) * (pulls[k, j] - slope[j])
+                entry += sideways + variance
             rounding = 1e-15 * entry
             for m in range(j):
                 entry -= factor[i, m] * factor[j, m]
-            factor[i, j] = math.sqrt(max(entry, noise.slack, rounding)) if i == j else entry / factor[j, j]
-    for i in range(len(p)):
-        slope[i] += (sideways + noise.slack) * p[i]
+            factor[i, j] = math.sqrt(max(entry, variance, rounding)) if i == j else entry / factor[j, j]
 
 
 @inlined
@@ -119,20 +136,34 @@ def _solve(factor: Array, right: Array, result: Array) -> None:
 
 @cached(error_model="numpy", _nrt=False)
 def _cheapest(
-    pulls: Array, noise: Bounded, step: Array, precision: float, p: Array, weights: Array, work: Array
+    pulls: Array,
+    noise: Bounded,
+    step: Array,
+    variance: float,
+    p: Array,
+    time: float,
+    precision: float,
+    by_term: Array,
+    by_axis: Array,
 ) -> float:
-    """Leaves the momentum in p, and returns the time. Both are NaN if the search does not settle."""
-    dim = len(p)
-    slope, to_step, to_slope, trial, factor = work[0], work[1], work[2], work[3], work[4:]
-    value, rate = _tilt(pulls, noise, p, weights), 0.0
+    """From a first guess at p and the time. Leaves the momentum in p and returns the time, or NaN in both."""
+    dim, weights = len(p), by_term[0]
+    slope, to_step, to_slope, trial, factor = by_axis[0], by_axis[1], by_axis[2], by_axis[3], by_axis[4:]
+    value = _tilt(pulls, noise, variance, p, weights)
+    is_warm = time > 0 and _dot(p, step) > time * value  # the guess is better than p = 0
+    if time != 0 and not is_warm:
+        for i in range(dim):
+            p[i] = 0.0
+        value = _tilt(pulls, noise, variance, p, weights)
+    rate = 1 / time if is_warm else 0.0
     for iteration in range(_ITERATIONS):
-        _derivatives(pulls, noise, weights, p, slope, factor)
+        _derivatives(pulls, noise, variance, p, by_term, slope, factor)
         _solve(factor, step, to_step)
         _solve(factor, slope, to_slope)
         # The rate at which a quadratic model of H would put the next momentum on H = 0.
         steepness = _dot(slope, to_slope)
         modelled = math.sqrt(max(steepness - 2 * value, 1e-280) / max(_dot(step, to_step), 1e-280))
-        rate = min(max(modelled, rate / 3), rate * 3) if iteration else modelled
+        rate = min(max(modelled, rate / 3), rate * 3) if iteration or is_warm else modelled
         gain = push = 0.0
         for i in range(dim):
             to_slope[i] = rate * to_step[i] - to_slope[i]  # now Newton's step for rate × ⟨p, step⟩ − H
@@ -148,7 +179,7 @@ def _cheapest(
         for _ in range(60):  # Armijo's rule
             for i in range(dim):
                 trial[i] = p[i] + length * to_slope[i]
-            new = _tilt(pulls, noise, trial, weights)
+            new = _tilt(pulls, noise, variance, trial, weights)
             if length * (push - 0.2 * gain) >= new - value - 1e-14 * (1 + size):
                 break
             length /= 3
@@ -161,13 +192,16 @@ def _cheapest(
 
 
 @cached(nogil=True, error_model="numpy")
-def _all_moves(pulls: Array, noise: Bounded, steps: Array, precision: float) -> tuple[Array, Array]:
-    """The momenta and times for steps of shape (any, points, dim), given pulls of shape (points, terms, dim)."""
+def _all_moves(
+    pulls: Array, noise: Bounded, steps: Array, variances: Array, momenta: Array, times: Array, precision: float
+) -> tuple[Array, Array]:
+    """For steps of shape (any, points, dim) and pulls of shape (points, dim, terms), from guesses or from zeros."""
     ways, points, dim = steps.shape
-    momenta, times = np.zeros((ways, points, dim)), np.zeros((ways, points))
-    weights, work = np.zeros(len(noise.shares)), np.zeros((4 + dim, dim))
+    by_term = np.zeros((2 + dim, len(noise.shares)))
+    by_axis = np.zeros((4 + dim, dim))
     for n in range(points):
         for way in range(ways):
-            if _dot(steps[way, n], steps[way, n]) != 0:
-                times[way, n] = _cheapest(pulls[n], noise, steps[way, n], precision, momenta[way, n], weights, work)
+            step, p, time = steps[way, n], momenta[way, n], times[way, n]
+            if _dot(step, step) != 0:
+                times[way, n] = _cheapest(pulls[n], noise, step, variances[n], p, time, precision, by_term, by_axis)
     return momenta, times

@@ -80,10 +80,14 @@ class TruncatedLaw(ExactLaw):
         value = log_mass - self._normaliser
         return np.column_stack([logs, np.log(value), tilts * mean / value, variance])
 
-    def move(self, x: Array, step: Array, slack: float, *, rough: bool = False) -> Move:
-        return moves(
-            lambda points: self.drift(points)[:, None], Bounded(np.zeros(1), self._radial, slack), x, step, rough=rough
-        )
+    def move(
+        self, x: Array, step: Array, regularisation: Array | float, near: Move | None = None, *, rough: bool = False
+    ) -> Move:
+        noise = Bounded(np.zeros(1), self._radial, 1.0)
+        return moves(lambda points: self.drift(points)[:, None], noise, x, step, regularisation, near, rough=rough)
+
+    def top_speed(self, x: Array, direction: Array) -> Array:
+        return dot(self.drift(x), direction) + self._radius
 
     def potential(self, values: Array) -> tuple[Array, bool]:
         return 2 * values / self._sigma**2, False

@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 
-from gctutor.core.errors import collected_warnings
 from gctutor.core.inputs import Array
 from gctutor.engine.job import Job
 from gctutor.experiments.runs import HittingTimes
@@ -36,8 +35,7 @@ def _oracle(batch_size: int, reshuffle: bool) -> MinibatchOracle:
 
 @cache
 def _exponent() -> float:
-    with collected_warnings():  # that it is an upper bound, which the lesson says
-        return transition_graph(_oracle(1, False)).energy("p2")
+    return transition_graph(_oracle(1, False)).energy("p2")
 
 
 def _train(report: Progress, ratio: float, batch: int, reshuffle: bool) -> tuple[HittingTimes, Scene]:

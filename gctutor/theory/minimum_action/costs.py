@@ -1,0 +1,341 @@
+"""The table of direct transition costs, in which each entry is a lower bound until an answer rests on it.
+
+A cheapest path breaks at the critical components that it touches into *direct* transitions. Going down an orbit is
+free, and under isotropic noise going back up has a closed form. Any other transition needs an instanton. Those include
+more than climbs: a run that comes down from a saddle can swerve to another, often for far less than the climb from the
+bottom.
+
+Whoever asks a question answers it from the lower bounds, and has the entries that the answer uses refined by one stage.
+When it uses only finished entries it is right, since every other entry can only rise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gctutor.core.geometry import norm
+from gctutor.core.inputs import Array, Indices, Mask
+from gctutor.core.progress import progress_bar
+from gctutor.landscapes.landscape import function_of
+from gctutor.theory.cycles import Edge
+from gctutor.theory.minimum_action import initial_paths
+from gctutor.theory.minimum_action.action import Polylines
+from gctutor.theory.minimum_action.certificates import Certificates
+from gctutor.theory.minimum_action.continuation import Continuation, Instanton
+from gctutor.theory.minimum_action.heteroclinic import HeteroclinicGraph, Sites
+from gctutor.theory.minimum_action.roadmap import Roadmap, plane_of
+
+# On the relative error of an action, before the extrapolation that removes most of it. An energy can be a small
+# difference of costs, so the first is tight. The second is for models in which a path takes over a tenth of a second.
+_TOLERANCE, _LARGE_TOLERANCE = 5e-4, 2e-3
+
+# Regularisations, as shares of the noise's variance.
+_GENEROUS_ROADMAP = 1e-3  # opens channels that are narrower than the roadmap's jumps can follow
+_FROM_A_ROUTE = 1e-4  # a route already suits the noise, and more would drag it back to the flow
+_FROM_THE_FLOW = 0.1  # with this much the noise is nearly isotropic, so the reversed flow is nearly right
+
+# Work is counted in rough seconds and not timed, so that every machine gives the same answer.
+_SEGMENT_SECONDS, _ENTRY_SECONDS = 6e-6, 3e-8  # for a segment in one iteration; and for each of rows × dim² in it
+_USUAL_WORK = 1200  # segments × iterations, for one path
+_SPARE_SECONDS = 1  # that may go on each kind of path that is seldom the cheapest
+_ROADMAP_SECONDS = 2e-3  # for a segment, up to which a roadmap takes under ten seconds above two dimensions
+_MOST_SECONDS = 400  # for one landscape. After that each path is left as it is, and is in doubt
+_NEAREST = 3  # transitions that are added where there seems to be no way
+
+
+class Method:
+    """What the tables of one landscape and noise share."""
+
+    def __init__(self, graph: HeteroclinicGraph) -> None:
+        self.graph = graph
+        self.components = Sites.of_components(graph)
+        self.roadmaps: list[Roadmap] = []
+        self.certificates = Certificates(graph, self.roadmaps)
+        self.needs_a_strict_roadmap = False
+        self.bar: Any = None
+        entries = len(function_of(graph.landscape).rows) * graph.landscape.dim**2
+        self._seconds = _SEGMENT_SECONDS + _ENTRY_SECONDS * entries
+        self.tolerance = _TOLERANCE if self.can_spare(10) else _LARGE_TOLERANCE
+
+    @cached_property
+    def continuation(self) -> Continuation:
+        graph = self.graph
+        return Continuation(graph.law, graph.scale, graph.usual_climb, is_gradient=graph.survey is not None)
+
+    @cached_property
+    def plane(self) -> Any:
+        is_affordable = self.graph.landscape.dim == 2 or self._seconds <= _ROADMAP_SECONDS
+        return plane_of(self.graph) if is_affordable else None
+
+    def roadmap(self, *, strict: bool = False) -> Roadmap:
+        """The generous one may choose a slope that is just too steep, over a longer way that is not."""
+        regularisations = [_GENEROUS_ROADMAP, self.graph.law.least_regularisation]
+        while len(self.roadmaps) <= strict:
+            self.roadmaps.append(Roadmap(self.graph, self.plane, regularisations[len(self.roadmaps)]))
+        return self.roadmaps[strict]
+
+    def can_spare(self, paths: int) -> bool:
+        return paths * _USUAL_WORK * self._seconds <= _SPARE_SECONDS
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.continuation.work * self._seconds > _MOST_SECONDS
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """A context in which all the tables share one progress bar."""
+        if self.bar is not None:
+            yield
+            return
+        with progress_bar(0, "stages of paths") as self.bar:
+            try:
+                yield
+            finally:
+                self.bar = None
+
+
+class CostTable:
+    """One row for each start, and one column for each end."""
+
+    def __init__(self, method: Method, starts: Sites, ends: Sites, tolerance: float | None = None) -> None:
+        self.method, self.starts, self.ends = method, starts, ends
+        self.graph = graph = method.graph
+        self._tolerance = tolerance or method.tolerance
+
+        self._slides = self._between(graph.flows_to, False) & ends.is_component
+        is_reversed = self._between(graph.flows_to.T, False) & starts.is_component[:, None]
+        is_known = self._slides | (is_reversed & graph.reversible)
+        self._is_local = self._local_transitions()
+        is_tried = self._is_local.copy()
+        if graph.landscape.dim == 1:
+            is_known |= is_tried & graph.reversible
+        elif method.plane is not None:
+            is_tried[:] = True
+        if graph.landscape.dim > 1 and not ends.are_ordinary:
+            is_tried &= graph.is_gate
+        # An ordinary point that happens to be a component has the costs of that component.
+        is_tried[starts.is_component & starts.are_ordinary] = False
+        is_tried[:, ends.is_component & ends.are_ordinary] = False
+        if starts is ends:
+            np.fill_diagonal(is_known, False)
+            np.fill_diagonal(is_tried, False)
+
+        # No path stays below either of its ends, or below the lowest pass between them.
+        tops = np.maximum(self._between(graph.passes, -np.inf), np.maximum.outer(starts.potential, ends.potential))
+        self._floor = np.where(self._slides, 0, tops - starts.potential[:, None])
+        self._floor[~is_known] += 1e-10 * self._floor.max(initial=0) + 1e-300  # ties go to the costs that are known
+
+        self.is_pending: Mask = is_tried & ~is_known
+        self._was_tried = is_tried | is_known
+        self.matrix = np.where(self._was_tried, self._floor, np.inf)
+        self.estimates = np.where(is_known, self._floor, np.inf)  # the best so far, which need not be bounds
+        self.version = 0  # counts the changes to the matrix
+        self._paths: dict[Edge, list[Instanton]] = {}
+        self._routes: dict[bool, initial_paths.Routes] = {}
+        self._strictly_routed: set[Edge] = set()
+        self._doubts: dict[Edge, float] = {}
+
+    def _between(self, matrix: Any, otherwise: Any) -> Any:
+        """A matrix over the components, read at the anchors of the starts and the ends. NOWHERE is the last index."""
+        return np.pad(matrix, (0, 1), constant_values=otherwise)[np.ix_(self.starts.anchors, self.ends.anchors)]
+
+    def _local_transitions(self) -> Mask:
+        """Those that start from the flow or a straight line. Without a roadmap, as many as time allows."""
+        graph, starts, ends = self.graph, self.starts, self.ends
+        if graph.landscape.dim == 1:  # no component lies between
+            places = np.sort(self.method.components.points[:, 0])
+            left = np.minimum.outer(starts.points[:, 0], ends.points[:, 0])
+            right = np.maximum.outer(starts.points[:, 0], ends.points[:, 0])
+            return np.searchsorted(places, right, "left") <= np.searchsorted(places, left, "right")
+        climbs = self._between(graph.flows_to.T, graph.landscape.dim > 2) | (starts.are_ordinary & ends.are_ordinary)
+        if self.method.plane is not None:
+            return climbs
+        gates, is_census = int(graph.is_gate.sum()), graph.survey is not None and graph.survey.is_census
+        is_local = climbs | self.method.can_spare(graph.size * gates)
+        if self.method.can_spare(int(graph.is_minimum.sum()) * gates):
+            is_local |= self._between(np.outer(graph.is_minimum, graph.is_gate), True)
+        if is_census or self.method.can_spare(int(graph.shares_basin.sum())):
+            is_local |= self._between(graph.shares_basin, True)
+        return is_local
+
+    @property
+    def finished(self) -> Array:
+        """The matrix without the entries that are only bounds."""
+        return np.where(self.is_pending, np.inf, self.matrix)
+
+    @property
+    def optimistic(self) -> Array:
+        """The matrix with each path that did not converge as low as it might be."""
+        matrix = self.matrix.copy()
+        for entry, lower in self._doubts.items():
+            matrix[entry] = lower
+        return matrix
+
+    @property
+    def has_doubts(self) -> bool:
+        return bool(self._doubts)
+
+    @property
+    def has_instantons(self) -> bool:
+        """Whether any answer so far has needed more than closed forms."""
+        return any(self._paths.values())
+
+    def instanton(self, entry: Edge) -> Polylines | None:
+        """The path behind a finished entry, on a fine mesh, as a stack of one. None for a closed form."""
+        best = min(self._paths.get(entry, ()), key=lambda path: path.action if path.is_done else np.inf, default=None)
+        return self.method.continuation.smoothed(best, self._tolerance) if best else None
+
+    def is_free(self, entry: Edge) -> bool:
+        """Whether the flow does it."""
+        return bool(self._slides[entry])
+
+    def widen(self, rows: Sequence[int], columns: Sequence[int]) -> None:
+        """Also try straight lines, for the nearest few of these pairs that have not been tried."""
+        entries = [(i, j) for i in rows for j in columns if not self._was_tried[i, j]]
+        entries.sort(key=lambda entry: float(norm(np.diff(self._straight_line(entry), axis=0))[0]))
+        for entry in entries[:_NEAREST]:
+            self._was_tried[entry] = self._is_local[entry] = True
+            self._reopen(entry)
+
+    def start(self, entries: Iterable[Edge]) -> bool:
+        """Find the initial paths of these pending entries, and say whether any still lacked them."""
+        unstarted = [entry for entry in entries if entry not in self._paths]
+        for entry in unstarted:
+            self._paths[entry] = self._started(entry)
+            self._record(entry, np.inf)
+        return bool(unstarted)
+
+    def refine(self, entries: Iterable[Edge], ceilings: Array | None = None) -> bool:
+        """Take these entries one stage nearer to their true costs, and say whether anything changed.
+
+        `ceilings` has the shape of the table. An entry that cannot get clearly below its ceiling becomes infinite.
+        """
+        version = self.version
+        entries = [entry for entry in dict.fromkeys(entries) if self.is_pending[entry]]
+        if not self.start(entries) and entries:
+            self._advance([path for entry in entries for path in self._contenders(entry)])
+            for entry in entries:
+                self._record(entry, np.inf if ceilings is None else ceilings[entry])
+        if self.method.needs_a_strict_roadmap:
+            self._add_strict_routes()
+        return self.version != version
+
+    def _contenders(self, entry: Edge) -> list[Instanton]:
+        """An entry's unfinished paths that may yet be its cheapest."""
+        paths = self._paths[entry]
+        to_beat = min((path.action for path in paths if path.is_done), default=np.inf) * (1 - self._tolerance)
+        unfinished = [path for path in paths if not path.is_done and path.lower < to_beat]
+        likely = min((path.action for path in unfinished), default=np.inf)
+        return [path for path in unfinished if path.lower <= likely]
+
+    def _advance(self, paths: list[Instanton]) -> None:
+        if self.method.is_exhausted:
+            for path in paths:
+                path.is_done = True
+            return
+        self.method.continuation.advance(paths, self._tolerance)
+        if self.method.bar is not None:
+            self.method.bar.update(len(paths))
+        if self.method.plane is not None and any(path.is_route and path.lower == np.inf for path in paths):
+            self.method.needs_a_strict_roadmap = self.graph.law.least_regularisation > 0
+
+    def _record(self, entry: Edge, ceiling: float) -> None:
+        paths, floor = self._paths[entry], self._floor[entry]
+        contenders = self._contenders(entry)
+        finished = min((path.action for path in paths if path.is_done), default=np.inf)
+        lowest = min([finished, *(path.lower for path in contenders)])
+        doubt = min((path.lower for path in paths if path.is_done), default=np.inf)
+        self.version += 1
+        self._doubts.pop(entry, None)
+        if max(min(lowest, doubt), floor) >= ceiling * (1 - self._tolerance):
+            self.matrix[entry] = self.estimates[entry] = np.inf
+            self.is_pending[entry] = False
+            return
+        self.matrix[entry] = max(lowest, floor)
+        self.estimates[entry] = max(min((path.action for path in paths), default=np.inf), floor)
+        self.is_pending[entry] = bool(contenders)
+        if doubt < lowest:
+            self._doubts[entry] = max(doubt, floor)
+
+    def _reopen(self, entry: Edge) -> None:
+        self.matrix[entry] = self._floor[entry]
+        self.is_pending[entry] = True
+        self.version += 1
+
+    def _add_strict_routes(self) -> None:
+        """For each entry whose routes were beyond the noise, or went by way of a component that may be."""
+        for entry, paths in self._paths.items():
+            if entry not in self._strictly_routed and all(path.lower == np.inf for path in paths if path.is_route):
+                self._strictly_routed.add(entry)
+                if more := self._from_routes(entry, strict=True):
+                    paths += more
+                    self._reopen(entry)
+
+    def _started(self, entry: Edge) -> list[Instanton]:
+        """The paths from which an entry's search starts."""
+        if not self._may_stay(entry):
+            return []
+        paths = self._from_routes(entry, strict=False) if self.method.plane is not None else []
+        if self._is_local[entry]:
+            guesses = self._local_guesses(entry)
+            paths += self._instantons(map(initial_paths.nudged, guesses), _FROM_THE_FLOW)
+        return paths
+
+    def _from_routes(self, entry: Edge, *, strict: bool) -> list[Instanton]:
+        if strict not in self._routes:
+            self._routes[strict] = initial_paths.Routes(self.method.roadmap(strict=strict), self.starts, self.ends)
+        routes = self._routes[strict].between(*entry)
+        return self._instantons(routes, _FROM_A_ROUTE / 100**strict, is_route=True)
+
+    def _local_guesses(self, entry: Edge) -> list[Array]:
+        graph, (start, end) = self.graph, entry
+        if graph.landscape.dim == 1:
+            return [self._straight_line(entry)]
+        if graph.landscape.dim == 2 and (self.starts.are_ordinary or self.ends.are_ordinary):
+            # The roadmap's route does, unless the ends are closer than its points, or one is a ring: moving along a
+            # ring is free, so the route goes round to wherever the roadmap's own error is kindest.
+            line = self._straight_line(entry)
+            is_ring = len(self.starts.samples(start)) + len(self.ends.samples(end)) > 2
+            is_close = (
+                self.starts.are_ordinary and self.ends.are_ordinary and norm(line[1] - line[0]) < graph.scale(line[0])
+            )
+            return [line] if is_ring or is_close else []
+        flows = initial_paths.reversed_flows(self.starts, start, self.ends, end)
+        if flows and (self.method.plane is not None or not self.method.can_spare(6 * len(graph.orbits))):
+            return flows
+        line = self._straight_line(entry)
+        is_climb = self.starts.are_ordinary or self.ends.are_ordinary or graph.joined[end, start]
+        if not (is_climb and self.method.can_spare(6 * len(graph.orbits) + 6)):
+            return [*flows, line]
+        return [*flows, line, *initial_paths.arcs(line, graph.law.moments(line.mean(axis=0))[1])]
+
+    def _straight_line(self, entry: Edge) -> Array:
+        return initial_paths.straight_line(self.starts, entry[0], self.ends, entry[1])
+
+    def _instantons(
+        self, guesses: Iterable[Array], regularisation: float, *, is_route: bool = False
+    ) -> list[Instanton]:
+        """A path cannot leave the invariant subspace of its start."""
+        paths = []
+        for guess in guesses:
+            subspace = self.method.certificates.subspace(guess[0])
+            if subspace.dim and subspace.holds(guess[-1]):
+                needed = self.graph.law.least_regularisation or (not is_route and subspace.dim > 2)
+                paths.append(
+                    Instanton(subspace.projected(guess), subspace.basis, regularisation * bool(needed), is_route)
+                )
+        return paths
+
+    def _may_stay(self, entry: Edge) -> bool:
+        """False if the flow from the end leaves the invariant subspace of the start, which no run from there does."""
+        subspace = self.method.certificates.subspace
+        own = subspace(self.starts.points[entry[0]])
+        if own.is_everything or self.ends.are_ordinary:
+            return True
+        below: Indices = np.flatnonzero(self.graph.flows_to[entry[1]])
+        return all(subspace(self.graph.components[i].point).dim <= own.dim for i in below)

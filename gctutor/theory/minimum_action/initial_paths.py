@@ -1,0 +1,193 @@
+"""The paths from which Newton's method starts: routes on a roadmap, the gradient flow reversed, lines and arcs.
+
+They are wanted only for *direct* transitions, which touch no third component. Any other is a chain of those.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from gctutor.core.geometry import norm
+from gctutor.core.inputs import Array, Indices
+from gctutor.landscapes.flow import NOWHERE
+from gctutor.theory.minimum_action.heteroclinic import Sites, without_repeats
+from gctutor.theory.minimum_action.mesh import resampled
+from gctutor.theory.minimum_action.roadmap import Roadmap, Tree
+
+FEW_POINTS = 32  # ordinary points at once, up to which each is worth a search of its own for a second route
+_NUDGE = 0.02  # of a path's length. A path on an axis of symmetry is stationary, and would never leave it
+_BRUSHING = 0.3  # of a component's own scale: a route that comes this near may really go through it
+_APPROACH = 0.6  # but only if it comes this much nearer to it than its end is
+_SLIGHT = 0.01  # and only if missing it saves less than this share, which is below the roadmap's error
+_RIVALRY = 0.04  # a second route is tried too if it costs under this share more, which is the roadmap's error
+_APART = 0.3  # and if it strays this share of the first route's size from it
+_SHARED = 3  # and if the searches from both ends agree on this many of its points
+
+
+class Routes:
+    """The roadmap's direct routes between two sets of sites.
+
+    One search gives the routes between its *root* and any number of *leaves*. The roots are the starts, unless those
+    are ordinary points and the ends are components.
+    """
+
+    def __init__(self, roadmap: Roadmap, starts: Sites, ends: Sites) -> None:
+        self._roadmap, self._graph = roadmap, roadmap.graph
+        self._outward = ends.are_ordinary or not starts.are_ordinary
+        self._roots, self._leaves = (starts, ends) if self._outward else (ends, starts)
+
+    def between(self, start: int, end: int) -> list[Array]:
+        """The cheapest route and any close rival, or none if the cheapest goes by way of a component."""
+        root, leaf = (start, end) if self._outward else (end, start)
+        # From just above a minimum, the direct climb saves less than the roadmap's error on the way through it.
+        tree = self._tree(root, past_wells=not self._outward)
+        node, cost = self._arrival(tree, leaf)
+        if tree.indirect[node] or np.isinf(cost):
+            return []
+        points = self._roadmap.route(tree, node)
+        lines = [] if self._brushes(root, leaf, points, cost) else [self._roadmap.points[points]]
+        if not self._leaves.are_ordinary or len(self._leaves) <= FEW_POINTS:
+            lines += self._rivals(tree, leaf)
+        first = self._roots.samples(root)[: self._roots.are_ordinary]
+        last = self._leaves.samples(leaf)[: self._leaves.are_ordinary]
+        return [np.vstack([first, line, last])[:: 1 if self._outward else -1] for line in lines]
+
+    def _tree(self, root: int, *, past_wells: bool = False) -> Tree:
+        if self._roots.are_ordinary:
+            return self._ordinary_tree
+        return self._roadmap.tree(root, outward=self._outward, past_wells=past_wells)
+
+    @cached_property
+    def _ordinary_tree(self) -> Tree:
+        (point,) = self._roots.points
+        return self._roadmap.tree_at(point, outward=True)
+
+    @cached_property
+    def _links(self) -> tuple[Indices, Array]:
+        return self._roadmap.links(self._leaves.points, outward=not self._outward)
+
+    def _arrival(self, tree: Tree, leaf: int) -> tuple[int, float]:
+        """The node at which a leaf's cheapest route joins the tree, and that route's cost."""
+        if not self._leaves.are_ordinary:
+            return leaf, tree.costs[leaf]
+        nodes = self._links[0][leaf]
+        totals = tree.costs[nodes] + self._links[1][leaf]
+        return nodes[totals.argmin()], totals.min()
+
+    @cached_property
+    def _beside(self) -> Indices:
+        """The component that each of the roadmap's points is close to, or NOWHERE."""
+        points = self._roadmap.points
+        if not self._graph.size:
+            return np.full(len(points), NOWHERE)
+        distances, nearest = self._graph.nearest(points)
+        return np.where(distances < _BRUSHING * (self._graph.scale(points) - distances), nearest, NOWHERE)
+
+    def _brushes(self, root: int, leaf: int, points: Indices, cost: float) -> bool:
+        """Whether a route passes close to another component, and gains next to nothing by missing it."""
+        roadmap = self._roadmap
+        ends = [i for i, sites in [(root, self._roots), (leaf, self._leaves)] if not sites.are_ordinary]
+        for stop in set(self._beside[points].tolist()) - {NOWHERE, *ends}:
+            if self._leaves.are_ordinary:
+                line = np.vstack([roadmap.points[points], self._leaves.points[leaf]])
+                distances = norm(line[:, None] - self._graph.samples[stop]).min(axis=1)
+                if distances.min() > _APPROACH * distances[-1]:  # the leaf lies beside it, and the route only leaves
+                    continue
+            by_way = self._tree(root).costs[stop] + self._arrival(roadmap.tree(stop, outward=self._outward), leaf)[1]
+            if by_way > (1 + _SLIGHT) * cost:
+                continue
+            # A stop that is next to nothing from an end does not count, or each could be left out for the other.
+            there = [roadmap.tree(stop, outward=True).costs[end] for end in ends]
+            back = [roadmap.tree(end, outward=True).costs[stop] for end in ends]
+            if (np.add(there, back) >= 5 * _SLIGHT * cost).all():
+                return True
+        return False
+
+    def _rivals(self, forth: Tree, leaf: int) -> list[Array]:
+        """At most one more route, apart from the cheapest and within the roadmap's error of it.
+
+        Where the trees from both ends share a long stretch, that stretch is a locally cheapest route, and the total
+        cost through each of its points is the same.
+        """
+        roadmap, first = self._roadmap, self._graph.size
+        if self._leaves.are_ordinary:
+            back = roadmap.tree_at(self._leaves.points[leaf], outward=not self._outward)
+        else:
+            back = roadmap.tree(leaf, outward=not self._outward)
+
+        def through(point: int) -> Array:
+            halves = roadmap.route(forth, first + point), roadmap.route(back, first + point)[-2::-1]
+            return roadmap.points[np.concatenate(halves)]
+
+        totals = np.where(forth.indirect | back.indirect, np.inf, forth.costs + back.costs)[first:-1]
+        if not np.isfinite(totals.min()):
+            return []
+        near = np.flatnonzero(totals <= (1 + _RIVALRY) * totals.min())
+        stretches = np.unique((totals[near] / totals.min()).round(10), return_inverse=True)[1]
+        sizes = np.bincount(stretches)[stretches]
+        best = through(int(totals.argmin()))
+        gaps = KDTree(best).query(roadmap.points[near])[0] / (norm(np.ptp(best, axis=0)) + 1e-300)
+        scores = np.where((gaps > _APART) & (sizes >= _SHARED), sizes * gaps, 0)
+        return [through(int(near[scores.argmax()]))] if scores.any() else []
+
+
+def reversed_flows(starts: Sites, start: int, ends: Sites, end: int) -> list[Array]:
+    """Down the flow from the start, and up against the flow to the end. Under isotropic noise, the way up is exact."""
+    graph, upper, lower = starts.graph, ends.anchors[end], starts.anchors[start]
+    if NOWHERE in (upper, lower):
+        return []
+    shared = np.flatnonzero(graph.flows_to[lower] & graph.flows_to[upper] & graph.is_minimum)
+    lines = []
+    for bottom in [lower] if graph.flows_to[upper, lower] else shared[:2]:
+        down = starts.descents(start, bottom)[0]
+        for descent in ends.descents(end, bottom):
+            up = descent[::-1]
+            # Only a component may be exchanged for one of its copies.
+            if not starts.are_ordinary:
+                down = graph.aligned(down[::-1], up[0])[::-1]
+            elif not ends.are_ordinary:
+                up = graph.aligned(up, down[-1])
+            lines.append(up if len(down) == 1 and not starts.are_ordinary else _cutting_the_corner(down, up))
+    return lines
+
+
+def _cutting_the_corner(down: Array, up: Array) -> Array:
+    """One after the other, but not through the bottom, where the action has a crease that would hold the path."""
+    kept = []
+    for descent in (down, up[::-1]):
+        distance = norm(descent - descent[-1])
+        kept.append(descent[: np.argmax(distance <= distance[0] / 4) + 1])
+    return np.vstack([kept[0], kept[1][::-1]])
+
+
+def straight_line(starts: Sites, start: int, ends: Sites, end: int) -> Array:
+    """Between the closest two points of the sites."""
+    symmetry = starts.graph.symmetry
+    these, those = starts.samples(start), ends.samples(end)
+    if symmetry.order > 1 and not ends.are_ordinary:
+        those = np.vstack([those, symmetry.nearest(those[0], these[0])])
+    elif symmetry.order > 1 and not starts.are_ordinary:
+        these = np.vstack([these, symmetry.nearest(these[0], those[0])])
+    gaps = norm(these[:, None] - those)
+    first, last = np.unravel_index(gaps.argmin(), gaps.shape)
+    return np.array([these[first], those[last]])
+
+
+def arcs(line: Array, covariance: Array) -> list[Array]:
+    """A straight line bowed both ways, in each of the two directions across it in which the noise is strongest."""
+    chord = line[1] - line[0]
+    across = np.eye(len(chord)) - np.outer(chord, chord) / (chord @ chord)
+    ways = np.linalg.eigh(across @ covariance @ across)[1][:, -2:].T
+    t = np.linspace(0, 1, 33)[:, None]
+    return [line[0] + t * chord + 2 * t * (1 - t) * norm(chord) * way for way in [*ways, *-ways]]
+
+
+def nudged(guess: Array) -> Array:
+    """Bent a little to one side."""
+    guess = without_repeats(guess)
+    lengths = norm(np.diff(guess, axis=0))
+    way = np.cos(np.arange(1, guess.shape[1] + 1) ** 2)  # along no axis or diagonal
+    t = np.linspace(0, 1, 97)[:, None]
+    bend = 4 * t * (1 - t) * _NUDGE * lengths.sum() * way / norm(way)
+    return resampled(guess[None], lengths[None], len(t) - 1)[0] + bend
