@@ -1,4 +1,4 @@
-"""Hitting times over a range of step sizes, straight lines through them, and the file that keeps them."""
+"""Hitting times over a range of step sizes, and the file that keeps them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gctutor.core import inputs
-from gctutor.core.display import Tabular, listing, short_signature
+from gctutor.core.display import Tabular, short_signature
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array, Seed
 from gctutor.core.progress import progress_bar
@@ -26,47 +26,14 @@ from gctutor.engine.goals import Until, require_goal
 from gctutor.engine.job import Job
 from gctutor.engine.rules import Rule
 from gctutor.engine.state import OUTCOMES, Progress
+from gctutor.experiments.fits import Fit, fit_line, is_usable
 from gctutor.experiments.hitting import Crew, crew, simulate
-from gctutor.experiments.runs import MOST_DIVERGED, HittingTimes
+from gctutor.experiments.runs import HittingTimes
 from gctutor.landscapes.landscape import Place
 from gctutor.landscapes.target import Targets
 from gctutor.oracles.base import Oracle
 
 MAX_STEP_SIZES = 200  # far more than a line needs: a longer list is likely to be a mistake
-
-
-@dataclass(frozen=True)
-class Fit:
-    r"""A straight line through a sweep. The result of `Sweep.fit`.
-
-    .. math:: \ln(\text{mean time}) = \text{intercept} + \text{slope} / η
-
-    Attributes
-    ----------
-    slope, intercept : float
-        The line. As η → 0 the slope tends to the exponent.
-    r_squared : float
-        The share of the variance that it explains.
-    flow_time : bool
-        Whether the time is η × steps, and not steps.
-
-    Examples
-    --------
-    >>> import gctutor as gc
-    >>> oracle = gc.GaussianOracle(gc.landscapes.double_well(), sigma=5)
-    >>> sweep = gc.sweep(oracle, "p3", etas=[1 / 50, 1 / 65, 1 / 80], delta=0.1, runs=200, rng=0)
-    >>> round(sweep.fit().slope, 2)
-    0.07
-    """
-
-    slope: float
-    intercept: float
-    r_squared: float
-    flow_time: bool = False
-
-    def __repr__(self) -> str:
-        time = "η × mean steps" if self.flow_time else "mean steps"
-        return f"ln({time}) = {self.intercept:.2f} + {self.slope:.3g}/η, with R² = {self.r_squared:.3f}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,22 +109,12 @@ class Sweep(Tabular):
         >>> sweep.fit(flow_time=True)
         ln(η × mean steps) = 0.44 + 0.0586/η, with R² = 1.000
         """
-        usable = self.usable
-        if len(set(self.etas[usable])) < 2:
-            raise GCTutorError("A fit needs at least two step sizes at which the runs arrived.")
-        if not usable.all():
-            left_out = listing(f"{1 / eta:,.4g}" for eta in self.etas[~usable])
-            warn(f"The fit leaves out 1/η = {left_out}, where unfinished or diverged runs bias the mean.")
-        x = 1 / self.etas[usable]
-        y = np.log((self.means * self.etas**flow_time)[usable])
-        slope = float(np.polyfit(x, y, 1)[0]) if slope is None else inputs.finite(slope, "The slope")
-        rest = y - slope * x
-        return Fit(slope, float(rest.mean()), float(1 - rest.var() / y.var()) if y.var() else np.nan, flow_time)
+        return fit_line(self.results, slope, flow_time)
 
     @property
     def usable(self) -> inputs.Mask:
         """For each step size, whether few enough runs were lost for a fit to use its mean."""
-        return np.array([r.censored == 0 and r.diverged <= MOST_DIVERGED * len(r.times) for r in self.results], bool)
+        return np.array([is_usable(result) for result in self.results], bool)
 
     def to_frame(self) -> Any:
         """The sweep as a table.
