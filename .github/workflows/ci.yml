@@ -64,7 +64,9 @@ jobs:
       - run: python3 course.py test
       - run: python3 course.py test tests/theory
       - run: python3 course.py run python tests/browser/press_run.py python3 course.py start notebooks
+      - run: python3 course.py run gctutor copy gctutor-lessons
       - run: git restore notebooks
+      - run: git pull
       - run: python3 course.py run gctutor refresh notebooks/*.ipynb
       - run: python3 course.py run --group benchmarks python benchmarks/kernel.py
 
