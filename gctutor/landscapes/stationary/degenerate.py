@@ -75,6 +75,8 @@ def piece_through(field: Field, root: Array, room: float, *, trace_curves: bool)
     extents = np.linalg.svd(away, compute_uv=False)
     if trace_curves and (extents[1:] < _SIDEWAYS * extents[0]).all():
         points, spacing = _fill(field, root[None], spacing, _MAX_SAMPLES, _LEAPS)
+        labels = _connected(points, _LINK * spacing)
+        points = points[labels == labels[0]]  # a leap may have landed on another curve
         return _extended(field, points, spacing) if len(points) > 2 else _flat_point(field, points, spacing)
     curvatures, _, flat, _ = shape_at(field, root[None])
     return Piece(root[None], "saddle" if (curvatures[~flat] < 0).any() else "minimum", True, is_surface=True)

@@ -67,10 +67,11 @@ class Search:
     """A search under way."""
 
     def __init__(self, field: Field) -> None:
-        self.field, self.symmetry = field, symmetry_of(field.function, field.bounds)
+        self.field, self.landmarks = field, landmarks(field)
+        self.hints = np.vstack([field.function.bumps[:, 2:] / field.units, self.landmarks])
+        self.symmetry = symmetry_of(field.function, field.bounds, self.hints * field.units)
         self.budget = affordable_hessians(field.function)
         self.database = Database(field, self.symmetry, _CURVES_SHARE * self.budget)
-        self.landmarks = landmarks(field)
         self.starts = self.climbs = self.unsettled = 0
         self.lowest_astray = np.inf  # f where a walk down ended outside the box, or had not settled
         self._rng = np.random.default_rng(0)
@@ -88,8 +89,8 @@ class Search:
 
     def find_minima(self) -> None:
         """From the hints, and from random starts until the later half of them has found nothing new."""
-        field, last_news = self.field, 0
-        self._walk_down(np.vstack([self.landmarks, field.function.bumps[:, 2:] / field.units])[: self._batch])
+        self._walk_down(self.hints[: self._batch])
+        last_news = 0
         while self.starts < np.clip(2 * last_news, _FEWEST_STARTS, _MOST_STARTS) and self._can_go_on(_MINIMA_SHARE):
             entries, unsettled = self._walk_down(self._scattered(self._batch))
             self.unsettled += unsettled

@@ -31,7 +31,7 @@ _BEAM = 24  # partial matches that `towards` keeps. For an exact match among int
 _MAX_COSETS = 48  # elements that `subgroup` tries for each choice: all that a network of three units needs
 _EQUAL = 1e-9  # values and slopes that agree to this share of the largest are equal: well above their rounding
 _MAX_PROBES = 10_000  # a second or two. Then the backtrack search settles for the subgroup that it has completed
-_CHECKS = 16  # random points, near the centre and far from it, at which each symmetry is verified
+_CHECKS = 256  # random points, near the centre and far from it, at which each symmetry is verified
 
 MAX_COPIES = 4000  # that are ever listed. A simulation measures its distance to each copy of a target at every step
 _MAX_SORTED = 10 * MAX_COPIES  # copies that are looked at to find a component's classes: a few seconds' work
@@ -195,9 +195,12 @@ def _transversal(axis: int, generators: list[Indices]) -> dict[int, Indices]:
     return reached
 
 
-def symmetry_of(function: Function, box: Array) -> Symmetry:
-    """The group of f, which is a mean if there are data: no single row need have its symmetries."""
-    backtrack, dim = _Backtrack(function, box), function.dim
+def symmetry_of(function: Function, box: Array, landmarks: Sequence[Array] | Array = ()) -> Symmetry:
+    """The group of f, which is a mean if there are data: no single row need have its symmetries.
+
+    Each generator is verified at random points, and at the `landmarks`, where f may have features too narrow for those.
+    """
+    backtrack, dim = _Backtrack(function, box, landmarks), function.dim
     base, end = backtrack.base, dim
     levels: list[Level] = []
     generators: list[Indices] = []
@@ -222,7 +225,7 @@ class _Backtrack:
     see different values or slopes. A list of `images` has those coordinates, with dim added where it moves backwards.
     """
 
-    def __init__(self, function: Function, box: Array) -> None:
+    def __init__(self, function: Function, box: Array, landmarks: Sequence[Array] | Array) -> None:
         rng, dim = np.random.default_rng(0), function.dim
         half = np.ptp(box, axis=1) / 2
         self._function, self._dim, self._centre = function, dim, box.mean(axis=1)
@@ -230,7 +233,7 @@ class _Backtrack:
         self._longest = np.minimum(half / 2, 1)  # short enough not to saturate a unit
         self._moves = self._longest * rng.uniform(0.4, 1, dim)
         around = np.geomspace(0.03, 1, _CHECKS)[:, None] * half * rng.uniform(-1, 1, (_CHECKS, dim))
-        self._checks = np.vstack([self._centre + around, function.bumps[:, 2:]])
+        self._checks = np.vstack([self._centre + around, *landmarks])
         self._heights = function(self._checks)
         self.probes = 0
         self.base: list[int] = []
