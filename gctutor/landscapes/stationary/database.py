@@ -98,7 +98,7 @@ class Database:
     def _find_level(self, root: Array, signs: Array) -> Entry | None:
         """The surface that a root is on, or the flat point from which only rounding has parted it."""
         field = self.field
-        entries = [entry for entry in self.entries if entry.flat.any() and len(entry.component.points) == 1]
+        entries = [entry for entry in self.entries if entry.component.degenerate and len(entry.component.points) == 1]
         if not entries:
             return None
         points = np.array([root, *(entry.point for entry in entries)])

@@ -75,7 +75,7 @@ class Search:
         self.starts = self.climbs = self.unsettled = 0
         self.lowest_astray = np.inf  # f where a walk down ended outside the box, or had not settled
         self._rng = np.random.default_rng(0)
-        self._batch = int(np.clip(self.budget / 1500, 8, 256))  # walks that go together, which bounds their memory
+        self._batch = int(np.clip(self.budget / 200, 8, 512))  # walks that go together, which bounds their memory
         self._newton_hessians = 0
 
     def _can_go_on(self, share: float = 1) -> bool:
