@@ -1,4 +1,4 @@
-"""A landscape as the search sees it: derivatives, and how much of each is rounding.
+"""A landscape as the census and the search see it: derivatives, and how much of each is rounding.
 
 Nothing here measures f against its size elsewhere. The box only says where to look, and sets a floor on lengths
 some fourteen orders of magnitude below its own.

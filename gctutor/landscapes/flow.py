@@ -24,9 +24,10 @@ if TYPE_CHECKING:
     from gctutor.landscapes.stationary.symmetry import Symmetry
 
 NOWHERE = -1  # the end of a flow that leaves the box for good, or stops at no known component
-ROOM_PER_BEND = 8  # a well is about this many times as wide as the distance over which its Hessian holds
+ROOM_PER_RANGE = 8  # a well is about this many times as wide as the distance over which its Hessian holds
 
 _MAX_STEPS = 3000  # a flow takes some dozens, or some hundreds down a very steep wall
+_BASIN_TOLERANCE = 1e-4  # for a map of basins, in which the error is then well under a pixel
 _MAX_ENTRIES = 4_000_000  # of the Hessians of the flows that are followed together, which bounds their memory
 _UPHILL_MARGIN = 0.02  # of the box: how far outside it a climb is followed, so that it is drawn up to the edge
 # How near counts as arrived, as fractions of the room. Most flows only pass by a saddle, so they must come very near.
@@ -34,7 +35,7 @@ _UPHILL_MARGIN = 0.02  # of the box: how far outside it a climb is followed, so 
 _SINK, _NEAR, _VERY_NEAR = 0.03, 3e-3, 1e-4
 _PLODDING, _LEAP_EVERY = 100, 3  # a flow that has taken this many steps also tries leaps, at every third step
 _LEAPS = 3.0 ** np.arange(-4, 1)  # their lengths, in strides
-_BENDS = 2.0 ** -np.arange(24)  # of the distance to the next component: where a Hessian is compared with its own
+_RANGES = 2.0 ** -np.arange(24)  # of the distance to the next component: where a Hessian is compared with its own
 
 
 class Flows(NamedTuple):
@@ -47,7 +48,7 @@ class Flows(NamedTuple):
 
 
 class Flow:
-    """`room` is a length for each component: the distance to the next one, or less if f bends much sooner.
+    """`room` is a length for each component: the distance to the next one, or less if its well is much narrower.
 
     A search gives its `symmetry`, and then a flow arrives at any copy of a component. A census gives none.
     """
@@ -241,9 +242,11 @@ class Flow:
         pull = -sign[..., None] * self.function.gradient(trials)
         speed = dot(pull, way[:, None])
         drift = pull / speed[..., None] - way[:, None]
-        bend = sign * np.einsum("nli,nlij,nlj->nl", drift, self.field.hessian_in_x(trials), drift) / norm(drift) ** 2
+        curvature = (
+            sign * np.einsum("nli,nlij,nlj->nl", drift, self.field.hessian_in_x(trials), drift) / norm(drift) ** 2
+        )
         # The orbit is off to the side by the drift over the whole leap, or less where a valley's walls hold it.
-        aside = norm(drift / units) * np.where(bend > 0, np.minimum(lengths, speed / bend), lengths)
+        aside = norm(drift / units) * np.where(curvature > 0, np.minimum(lengths, speed / curvature), lengths)
         good = np.logical_and.accumulate((speed > 0) & (aside <= allowed[:, None]), axis=1)
         longest = good.sum(axis=1) - 1
         first_speed = -dot(sign * self.function.gradient(x), way)
@@ -257,7 +260,7 @@ class Flow:
     def basin_map(self, coarse: tuple[int, int], levels: int) -> Indices:
         """The ends from a 2-D grid, doubled `levels` times. New flows are followed only near a border."""
         box = self.field.bounds
-        labels = self.ends(grid(box, coarse).reshape(-1, 2), 1e-4).reshape(coarse)
+        labels = self.ends(grid(box, coarse).reshape(-1, 2), _BASIN_TOLERANCE).reshape(coarse)
         for _ in range(levels):
             shape = (2 * labels.shape[0] - 1, 2 * labels.shape[1] - 1)
             labels = labels.repeat(2, axis=0).repeat(2, axis=1)[: shape[0], : shape[1]]
@@ -266,7 +269,7 @@ class Flow:
                 i, j = np.rint((component.point - box[:, 0]) / np.ptp(box, axis=1) * np.subtract(shape, 1)).astype(int)
                 unsure[max(i - 2, 0) : i + 3, max(j - 2, 0) : j + 3] = True
             unsure[::2, ::2] = False
-            labels[unsure] = self.ends(grid(box, shape)[unsure], 1e-4)
+            labels[unsure] = self.ends(grid(box, shape)[unsure], _BASIN_TOLERANCE)
         return labels
 
 
@@ -283,13 +286,13 @@ def rooms_of(field: Field, components: Sequence[Component]) -> Array:
             own, others = samples[owner == i], samples[owner != i]
             room[i] = min(KDTree(others).query(own)[0].min(), np.ptp(own, axis=0).max())
     room = np.where(np.isfinite(room), room, 2.0 ** np.floor(np.log2(field.size / 4)))
-    radii = room[:, None] * _BENDS
+    radii = room[:, None] * _RANGES
     with np.errstate(all="ignore"):
         here = field.hessian(points)[:, None, None]
         around = field.hessian(points[:, None, None] + radii[..., None, None] * directions(field.dim, 0))
-        bent = ~(np.abs(around - here).max(axis=(2, 3, 4)) <= np.abs(here).max(axis=(2, 3, 4)))
-    bent[[c.degenerate for c in components]] = False
-    return np.minimum(room, ROOM_PER_BEND * np.where(bent, radii, np.inf).min(axis=1))
+        changed = ~(np.abs(around - here).max(axis=(2, 3, 4)) <= np.abs(here).max(axis=(2, 3, 4)))
+    changed[[c.degenerate for c in components]] = False
+    return np.minimum(room, ROOM_PER_RANGE * np.where(changed, radii, np.inf).min(axis=1))
 
 
 def _samples_of(components: Sequence[Component], dim: int) -> tuple[Array, Indices]:

@@ -508,11 +508,6 @@ def survey_quietly(landscape: Landscape) -> None:
         vars(landscape)["_survey"] = take_survey(function_of(landscape), landscape.box)
 
 
-def search_of(landscape: Landscape) -> StationaryPoints | None:
-    """The search, if the critical components come from one and not from a census."""
-    return None if is_affordable(function_of(landscape)) else landscape._survey
-
-
 def require_census(landscape: Landscape, what: str) -> None:
     if not is_affordable(function_of(landscape)):
         raise GCTutorError(

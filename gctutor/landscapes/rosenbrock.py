@@ -20,6 +20,9 @@ _IDLE = 1e-9  # of the local length: a step too short to see
 _HASTE = 1e3  # how much the time step grows after a step too short to see
 _FIRST_STEP = 4e-3  # of the local length
 _ON_RIDGE = 1e-10  # of the local length: a flow is this near a ridge only by symmetry, and then it stays on it
+_MOST_ERROR = 0.1  # of a step's own length, however short it is
+_SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.8, 0.2, 4.0  # the customary margin and limits in resizing a time step
+_INTO_BUMP = 0.3  # of its radius: how far one step may go into a bump, so that it takes several to cross it
 _SERIES = 1e-3  # below this, the φ functions lose less to their series than to cancellation
 
 
@@ -66,16 +69,17 @@ def predict(
 def correct(change: Array, hessian: Array, axes: Array, move: Array, weights: Array) -> Array:
     """What to add to each move, given the `change` of the gradient over it. Its size estimates the move's error."""
     count, dim = move.shape
-    correction, bend = np.zeros((count, dim)), np.zeros((count, dim))
+    correction = np.zeros((count, dim))
+    remainder = np.zeros((count, dim))  # the part of the change that the Hessian does not foretell
     for n in range(count):
         for i in range(dim):
             for j in range(dim):
-                bend[n, i] += hessian[n, i, j] * move[n, j]
-            bend[n, i] = change[n, i] - bend[n, i]
+                remainder[n, i] += hessian[n, i, j] * move[n, j]
+            remainder[n, i] = change[n, i] - remainder[n, i]
         for k in range(dim):
             along = 0.0
             for i in range(dim):
-                along += axes[n, i, k] * bend[n, i]
+                along += axes[n, i, k] * remainder[n, i]
             for i in range(dim):
                 correction[n, i] -= axes[n, i, k] * (weights[n, k] * along)
     return correction
@@ -89,15 +93,17 @@ def judge(
     count, dim = move.shape
     accepted, idle, factors = np.zeros(count, np.bool_), np.zeros(count, np.bool_), np.zeros(count)
     for n in range(count):
-        length = error = slack = 0.0
+        length = error = headroom = 0.0  # headroom: how many times longer the step could have been
         for i in range(dim):
-            length, error = length + (move[n, i] / units[i]) ** 2, error + (correction[n, i] / units[i]) ** 2
+            length += (move[n, i] / units[i]) ** 2
+            error += (correction[n, i] / units[i]) ** 2
         length, error = np.sqrt(length), np.sqrt(error)
         if np.isfinite(error):
-            allowed = max(min(ERROR * tolerance * scale[n], 0.1 * length), grain[n])
-            slack = np.fmin(np.cbrt(allowed / error), stride[n] / length)
-        accepted[n], idle[n] = slack >= 1, length < max(_IDLE * scale[n], 4 * grain[n])
-        factors[n] = _HASTE if accepted[n] and idle[n] else min(max(0.8 * slack, 0.2), 4.0)
+            allowed = max(min(ERROR * tolerance * scale[n], _MOST_ERROR * length), grain[n])
+            headroom = np.fmin(np.cbrt(allowed / error), stride[n] / length)
+        accepted[n] = headroom >= 1
+        idle[n] = length < max(_IDLE * scale[n], 4 * grain[n])
+        factors[n] = _HASTE if accepted[n] and idle[n] else min(max(_SAFETY * headroom, _LEAST_FACTOR), _MOST_FACTOR)
     return accepted, idle, factors
 
 
@@ -111,5 +117,6 @@ def strides(x: Array, scale: Array, bumps: Array) -> Array:
             radius, square = bumps[bump, 1], 0.0
             for i in range(x.shape[1]):
                 square += (x[n, i] - bumps[bump, 2 + i]) ** 2
-            longest[n] = min(longest[n], max(np.sqrt(square) - 0.7 * radius, 0.3 * radius))
+            outside = max(np.sqrt(square) - radius, 0.0)
+            longest[n] = min(longest[n], outside + _INTO_BUMP * radius)
     return longest

@@ -75,7 +75,7 @@ def _require_searchable(function: Function) -> None:
     if affordable_hessians(function) < _FEWEST_HESSIANS:
         raise GCTutorError(
             f"With {function.dim} coordinates and {len(function.rows):,} rows, a search for critical points would "
-            "take too long. Simulation needs none if the start is a point and the goal is until=gc.Below(value)."
+            f"take too long. {WITHOUT_CENSUS}"
         )
 
 

@@ -173,3 +173,22 @@ def test_too_many_classes_are_refused():
     survey = survey_of(gc.Landscape(lambda x: np.sum((x**2 - 1) ** 2), [(-2, 2)] * 13))
     with pytest.raises(gc.GCTutorError, match="does not share the symmetries"):
         survey.restricted(fixing(np.arange(1, 14)))
+
+
+SIGNED_PERMUTATIONS = np.array(
+    [np.eye(4)[list(order)] * signs for order in permutations(range(4)) for signs in product((1, -1), repeat=4)]
+)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_group_of_a_random_symmetric_data_set_agrees_with_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    generators = rng.choice(SIGNED_PERMUTATIONS, 1 + seed % 2)
+    rows = rng.integers(-2, 3, (2, 4)).astype(float)
+    count = 0
+    while len(rows) != count:  # close the rows under the generators
+        count, rows = len(rows), np.unique(np.vstack([rows, *(rows @ generators)]) + 0.0, axis=0)
+    f = gc.Landscape(lambda x, u: np.logaddexp(0, u @ x - 0.3) ** 2, [(-2, 2)] * 4, data={"u": rows})
+    x = rng.normal(size=4)
+    unchanged = np.isclose(f(SIGNED_PERMUTATIONS @ x), f(x), rtol=1e-12, atol=0)
+    assert symmetry_of(function_of(f), f.box).order == unchanged.sum()

@@ -22,7 +22,7 @@ from gctutor.engine.state import ARRIVED
 from gctutor.experiments.weighted_ensemble.bins import HeightBins, StringBins
 from gctutor.experiments.weighted_ensemble.walkers import NO_SINK, UNCOUNTED, Ensemble, Flux
 from gctutor.landscapes.components import Component
-from gctutor.landscapes.landscape import search_of
+from gctutor.landscapes.landscape import survey_of
 from gctutor.landscapes.target import Target, Targets, targets_of
 from gctutor.oracles.base import Oracle
 
@@ -42,7 +42,7 @@ class Sinks:
         job = self._job(start)
         others = [c for c in oracle.landscape.critical_components if c.kind == "minimum" and c is not start]
         self.traps = [start, *(c for c in others if job.finish.status(c.point[None])[0] != ARRIVED)]
-        self._are_balls = until is None and search_of(oracle.landscape) is None
+        self._are_balls = until is None and survey_of(oracle.landscape).is_census
 
     def ensemble(self, source: Component) -> Ensemble:
         return self._ending_in_balls(source) if self._are_balls else self._ending_on_strings(source)

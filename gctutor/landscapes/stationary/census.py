@@ -51,6 +51,11 @@ _MISSED = "The search may have missed critical points: "
 _SQUARE = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
 _LOOP = 0.05  # of the room: the half-width of the square on which a flat saddle's index is counted
 _OUTER_STEPS = 400  # a flow from outside that takes longer is coming down a very steep wall
+_LOOP_POINTS, _MOST_LOOP_POINTS = 2049, 100_000  # on which ∇f's turning is counted, at first and after refining
+_HALVINGS = 40  # of a stretch of that loop where the turn is unclear, which takes it to 1e-15 of the loop
+_FACE_POINTS = 512  # on each face of the box, at which ∇f must point outwards above two dimensions
+_SHELLS = np.array([1, 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, 1000])  # boxes this many times as wide are probed for lower f
+_SHELL_POINTS, _NEAR_SHELLS = 128, 5  # on each face of one; and the shells from whose low points the flow is followed
 
 
 class Census(StationaryPoints):
@@ -273,13 +278,13 @@ def _degree(field: Field, corner: Array, sides: Array) -> int | None:
         left, right = np.sign(field.gradient(np.array([corner, corner + sides]))[:, 0])
         return int(right - left) // 2 if left and right else None
     if field.dim > 2:
-        points, normals = _boundary(field.dim, 512)
+        points, normals = _boundary(field.dim, _FACE_POINTS)
         return 1 if ((field.gradient(corner + sides * points) * normals).sum(axis=1) > 0).all() else None
-    t = np.linspace(0, 4, 2049)
-    for _ in range(40):  # count quadrants, which no difference in size between the two slopes can blur
+    t = np.linspace(0, 4, _LOOP_POINTS)
+    for _ in range(_HALVINGS):  # count quadrants, which no difference in size between the two slopes can blur
         loop = np.stack([np.interp(t, range(5), column) for column in _SQUARE.T], axis=-1)
         gradient = field.gradient(corner + sides * loop)
-        if np.isnan(gradient).any() or not gradient.any(axis=1).all() or len(t) > 100_000:
+        if np.isnan(gradient).any() or not gradient.any(axis=1).all() or len(t) > _MOST_LOOP_POINTS:
             return None
         east, north = (gradient >= 0).T
         turns = np.diff(np.where(north, 1 - east, 2 + east)) % 4
@@ -301,8 +306,8 @@ def beyond_the_box(flow: Flow, floor: float) -> str | None:
     """What, if anything, the box leaves out: values of f below `floor`, another well, or a way downhill."""
     f, box = flow.function, flow.field.bounds
     center, widths = box.mean(axis=1), np.ptp(box, axis=1)
-    faces = (_boundary(f.dim, 128)[0] - 0.5) * widths
-    shells = center + faces * np.array([1, 1.1, 1.25, 1.5, 2, 3, 5, 10, 30, 1000])[:, None, None]
+    faces = (_boundary(f.dim, _SHELL_POINTS)[0] - 0.5) * widths
+    shells = center + faces * _SHELLS[:, None, None]
     values = np.nan_to_num(f(shells), nan=np.inf, posinf=np.inf, neginf=-np.inf)
     lowest = values.min(axis=1)
     with np.errstate(all="ignore"):
@@ -312,8 +317,10 @@ def beyond_the_box(flow: Flow, floor: float) -> str | None:
             "f seems to be unbounded below: it keeps falling far outside the box, so it has no global minimum "
             "and SGD can run off for good. The results describe the box alone."
         )
-    starts = np.concatenate([shell[np.argsort(row)[:64:4]] for shell, row in zip(shells[:5], values, strict=False)])
-    starts = np.vstack([starts, shells[0, ::16], shells[3, ::16], f.bumps[:, 2:]])
+    near = zip(shells[:_NEAR_SHELLS], values, strict=False)
+    low = [shell[np.argsort(heights)[:64:4]] for shell, heights in near]  # 16 each, and not all next to each other
+    even = [shells[0, ::16], shells[3, ::16]]  # on the box and half as far again, wherever f is high or low
+    starts = np.vstack([*low, *even, f.bumps[:, 2:]])
     starts = starts[np.isfinite(f(starts))]
     flows = flow.follow(starts, tolerance=1e-4, margin=3, steps=_OUTER_STEPS)
     stopped = flows.last[(flows.ends == NOWHERE) & ~flows.unsettled]

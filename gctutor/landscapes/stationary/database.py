@@ -12,7 +12,7 @@ import numpy as np
 from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array, Mask, frozen
 from gctutor.landscapes.field import Field
-from gctutor.landscapes.flow import ROOM_PER_BEND, Flow
+from gctutor.landscapes.flow import ROOM_PER_RANGE, Flow
 from gctutor.landscapes.stationary import SAME
 from gctutor.landscapes.stationary.degenerate import Piece, is_level_between, kind_of, piece_through
 from gctutor.landscapes.stationary.eigenvector_following import harmonic_range, signs_of
@@ -152,7 +152,7 @@ class Database:
         stiffest = np.abs(modes.curvatures[0]).argmax()
         if not flat[stiffest]:
             headings = modes.axes[0, :, stiffest] * np.array([[1], [-1]])
-            room = min(room, 2 * ROOM_PER_BEND * harmonic_range(field, root, modes.hessians[0], headings).min())
+            room = min(room, 2 * ROOM_PER_RANGE * harmonic_range(field, root, modes.hessians[0], headings).min())
         if flat.any() and len(self.other_roots):
             distances = norm(self.symmetry.folded(self.other_roots) - self.symmetry.folded(root))
             differs = np.abs(field.value(self.other_roots) - field.value(root)) > 2 * field.level_noise(root[None])

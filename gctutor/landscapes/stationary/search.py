@@ -38,6 +38,10 @@ _MINIMA_SHARE, _NEWTON_SHARE, _CURVES_SHARE = 0.3, 0.05, 0.5
 _TRIFLE = 0.025  # of the budget, or about a second: until that is spent, every minimum gets all its visits
 _FEWEST_STARTS, _MOST_STARTS = 512, 4096  # 512 miss a basin that draws 1% of them less than once in 100 times
 _NEAREST = 0.03  # of the box. Starts come at all scales from this up, since in many dimensions a box is all corners
+_BATCHES, _BATCH_SIZES = 200, (8, 512)  # a batch of walks has budget/200 of them, and so spends about a tenth of it
+_RANDOM_ROOTS = 128  # starts of each random kind in a round of Newton's method, beside those that are hinted
+_SAMPLES = 8  # of a curve, which stand for it among the known roots
+_RIDGE_PROBES = np.linspace(0.1, 0.9, 9)  # along the line between two minima, where its highest point is looked for
 _NEWTON_STEPS = 12  # Hessians that Newton's method takes from a typical start
 _MODES, _RANDOM, _PARTNERS = 3, 4, 3  # climbs in one visit: along soft modes both ways, at random, and to other minima
 _FEWEST_VISITS, _MOST_VISITS = 2, 6  # to each minimum
@@ -46,8 +50,8 @@ _UNSATURATED = 0.05  # the chance of a new minimum from one more start, above wh
 
 
 def affordable_hessians(function: Function) -> int:
-    """The budget: about a minute's work. It is counted and not timed, so that every machine finds the same points."""
-    nanoseconds = 10_000 + function.dim**2 * (150 + 4 * len(function.rows))  # for one Hessian and its eigenvectors
+    """The budget: at most about a minute's work. It is counted and not timed, so that a slow machine does it all."""
+    nanoseconds = 10_000 + function.dim**2 * (150 + 4 * len(function.rows))  # measured, for a Hessian of the worst form
     return int(60e9 / nanoseconds)
 
 
@@ -75,7 +79,7 @@ class Search:
         self.starts = self.climbs = self.unsettled = 0
         self.lowest_astray = np.inf  # f where a walk down ended outside the box, or had not settled
         self._rng = np.random.default_rng(0)
-        self._batch = int(np.clip(self.budget / 200, 8, 512))  # walks that go together, which bounds their memory
+        self._batch = int(np.clip(self.budget / _BATCHES, *_BATCH_SIZES))
         self._newton_hessians = 0
 
     def _can_go_on(self, share: float = 1) -> bool:
@@ -113,7 +117,7 @@ class Search:
         """Newton's method from these starts and some random ones, as many as it can afford. Says if anything is new."""
         field, database = self.field, self.database
         affordable = int((_NEWTON_SHARE * self.budget - self._newton_hessians) / _NEWTON_STEPS / 2)
-        if affordable < self._batch or not self._can_go_on():
+        if affordable < min(self._batch, _RANDOM_ROOTS) or not self._can_go_on():
             return False
         starts, reach = joined([*batches, self._round_known_roots(), self._anywhere()])
         chosen = self._rng.permutation(len(starts))[:affordable]
@@ -124,24 +128,27 @@ class Search:
         return len(database.entries) > known
 
     def _anywhere(self) -> Batch:
-        starts = self._scattered(self._batch)
-        return starts, np.tile(norm(starts - self.field.center)[:, None] / 4 + self.field.size / 100, self.field.dim)
+        """Random points, with Newton steps in proportion to their distance from the centre."""
+        field, starts = self.field, self._scattered(_RANDOM_ROOTS)
+        reach = norm(starts - field.center) / 4 + field.size / 100
+        return starts, np.tile(reach[:, None], field.dim)
 
     def _round_known_roots(self) -> Batch:
         """Random points in the planes through three known roots, which lie where f has most of its shape."""
         roots = self.known_roots()
         if len(roots) < 2:
             return roots[:0], roots[:0]
-        corners = roots[self._rng.integers(len(roots), size=(3, self._batch))]
+        corners = roots[self._rng.integers(len(roots), size=(3, _RANDOM_ROOTS))]
         sides = corners[1:] - corners[0]
-        starts = corners[0] + (self._rng.normal(0.3, 0.6, (2, self._batch, 1)) * sides).sum(axis=0)
+        shares = self._rng.normal(0.3, 0.6, (2, _RANDOM_ROOTS, 1))  # round the triangle's centre, and well beyond it
+        starts = corners[0] + (shares * sides).sum(axis=0)
         reach = norm(sides).max(axis=0) / 4
         return starts[reach > 0], np.tile(reach[reach > 0, None], self.field.dim)
 
     def known_roots(self) -> Array:
         """The entries and a few copies of each, and the roots with more ways down if they are not the greater part."""
         field, database = self.field, self.database
-        samples = [entry.component.points[:: len(entry.component.points) // 8 + 1] for entry in database.entries]
+        samples = [entry.component.points[:: len(entry.component.points) // _SAMPLES + 1] for entry in database.entries]
         roots = np.vstack([np.empty((0, field.dim)), *samples]) / field.units
         others = thin(database.other_roots, SAME * field.size)[: len(roots)]
         roots = np.vstack([roots, others])
@@ -197,10 +204,12 @@ class Search:
         headings = np.vstack([soft, -soft, mixed, chords])
         headings /= norm(headings)[:, None]
         reach = harmonic_range(field, point, minimum.modes.hessians[0], headings)
-        lines = point + np.linspace(0.1, 0.9, 9)[:, None, None] * chords
+        lines = point + _RIDGE_PROBES[:, None, None] * chords
         tops = lines[field.value(lines).argmax(axis=0), np.arange(len(chords))]
         starts = np.vstack([point + reach[:, None] * headings, tops])
-        return starts, np.vstack([headings, chords / norm(chords)[:, None]]), np.r_[reach, 0.1 * norm(chords)]
+        lengths = norm(chords)
+        headings = np.vstack([headings, chords / lengths[:, None]])
+        return starts, headings, np.r_[reach, lengths / len(_RIDGE_PROBES)]
 
     def _chords(self, minimum: Entry) -> Array:
         """To the nearest copies of some other minima, the lower ones first, and different ones on each visit."""

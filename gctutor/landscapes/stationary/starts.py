@@ -14,6 +14,7 @@ Batch = tuple[Array, Array]  # some starts, and the limit on Newton's steps from
 SCALES = 2.0 ** -np.arange(3, 21)  # of the box: the radii at which the surroundings of one place are searched
 MAX_CENTERS = 200  # places so searched at once, which makes some 30,000 starts in the plane
 
+_BETWEEN = 0.45, -0.7  # of the way to a neighbouring root: nearly half, since a symmetric middle may stall, and away
 _BUMP_STARTS = 48  # for each dimension, within each bump: a few for each of the points that a bump can make
 _FEATURE_STARTS, _FEATURE_STEPS = 4, 40  # towards the centre of one feature, which takes one step if it is a Gaussian
 _FEATURE_ROWS = 32  # of a data set, evenly chosen. Each start costs a pass over all the data
@@ -40,7 +41,7 @@ def between(points: Array) -> list[Batch]:
     distances, neighbours = KDTree(points).query(points, min(count, 2 * dim + 3))
     offsets = points[neighbours[:, 1:]] - points[:, None]
     reach = np.broadcast_to(distances[:, 1:, None] / 4, offsets.shape).reshape(-1, dim)
-    return [((points[:, None] + share * offsets).reshape(reach.shape), reach) for share in (0.45, -0.7)]
+    return [((points[:, None] + share * offsets).reshape(reach.shape), reach) for share in _BETWEEN]
 
 
 def joined(batches: list[Batch]) -> Batch:
