@@ -32,6 +32,7 @@ class Component:
         Whether the Hessian is singular, as at a flat minimum or along a ring.
     copies : int
         How many components this one stands for, by symmetry. A census lists every copy, and there it is 1.
+        For a surface of which a search knows one point, it counts the copies of that point.
     copy_of : str
         Its own name. Where copies are told apart, because the noise lacks a symmetry of f, "p2b" is a copy of "p2".
 

@@ -266,7 +266,10 @@ class Findings(Components):
         return findings
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
-        rows = [[c.name, c.kind, f"{c.copies:,}", number(c.value, 6), self.remarks[c.name]] for c in self]
+        rows = []
+        for component in self:
+            name, copies = component.name, "" if component._is_surface else f"{component.copies:,}"
+            rows.append([name, component.kind, copies, number(component.value, 6), self.remarks[name]])
         return ["name", "kind", "copies", "f", ""], rows
 
     def _notes(self) -> list[str]:
@@ -286,7 +289,9 @@ def _named(state: Search) -> StationaryPoints:
 
 
 def _remark(entry: Entry, names: dict[Entry, str], starts: int) -> str:
-    shape = "not a point; " if entry.component._is_surface or len(entry.component.points) > 1 else ""
+    shape = "not a point; " if len(entry.component.points) > 1 else ""
+    if entry.component._is_surface:
+        shape = "all the surfaces at this height; "
     if entry.is_minimum:
         return f"{shape}reached from {entry.hits:,} of {starts:,} starts"
     ends = sorted({names[lower] for lower, _ in entry.orbits or ()}, key=lambda name: int(name[1:]))
