@@ -88,7 +88,7 @@ def race(contenders, turns):
             rates[name].append(job() / (time.process_time() - start) / 1e6)
     ours = max(next(iter(rates.values())))
     for name, found in rates.items():
-        print(f"{name:20} best {max(found):6.1f}, median {np.median(found):6.1f} M steps/s; ", end="")
+        print(f"{name:20} best {max(found):6.2f}, median {np.median(found):6.2f} M steps/s; ", end="")
         print(f"the first is {ours / max(found):.2f}x")
 
 

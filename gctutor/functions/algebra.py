@@ -44,6 +44,26 @@ class Log1p(Special):
     numeric = np.log1p
 
 
+class Arcsin(Special):
+    numeric = np.arcsin
+
+
+class Arccos(Special):
+    numeric = np.arccos
+
+
+class Arcsinh(Special):
+    numeric = np.arcsinh
+
+
+class Arccosh(Special):
+    numeric = np.arccosh
+
+
+class Arctanh(Special):
+    numeric = np.arctanh
+
+
 class Sign(Special):
     numeric = np.sign
 

@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
 from gctutor.core.inputs import Array
-from gctutor.functions.derivatives import gradient, lifted, one_sided, stabilised
+from gctutor.functions.derivatives import gradient, lifted, one_sided
 from gctutor.functions.function import Calculus, Feature
 from gctutor.functions.hessians import FactoredHessian, HessianProgram
+from gctutor.functions.overflow import shifted, stabilised
 from gctutor.functions.printing import Source, code_latex
 from gctutor.functions.program import Program, TapeProgram
 from gctutor.functions.rounding import error_bounds
 from gctutor.functions.singularities import Singularities, require_finite_values
-from gctutor.functions.tape import Tape
+from gctutor.functions.tape import Tape, unchanged
 
 _MAX_DIRECT_DIM = 6  # up to which a Hessian is one tape; its length is the dimension times the gradient's
 _MAX_FEATURES, _MAX_FEATURE_SIZE = 40, 200  # and steps in each: Newton's method is run on every one before a census
@@ -26,7 +27,9 @@ class TapeCalculus(Calculus):
     """The tape's inputs are `dim` coordinates and then a row of data. It is never changed: work is done on copies."""
 
     def __init__(self, tape: Tape, output: int, dim: int, source: Source) -> None:
-        self._tape, (self._output,) = tape.rewritten([output], stabilised)
+        tape, (output,) = tape.rewritten([output], stabilised)
+        self._as_written = tape, output  # which is examined, while the shifted form is worked out
+        self._tape, self._output = shifted(tape, output)
         self.dim, self.source, self._inputs = dim, source, len(source.inputs)
 
     def differentiated(
@@ -49,7 +52,7 @@ class TapeCalculus(Calculus):
     @cached_property
     def gradient_and_value(self) -> Program:
         tape, _, slopes = self.differentiated()
-        _, value = self._tape.rewritten([self._output], stabilised, onto=tape)
+        _, value = self._tape.rewritten([self._output], unchanged, onto=tape)
         return TapeProgram(tape, [*slopes, *value], self._inputs)
 
     @cached_property
@@ -86,7 +89,7 @@ class TapeCalculus(Calculus):
 
     @cached_property
     def _singularities(self) -> Singularities:
-        return Singularities(self, self._tape, self._output, self.dim, self.source)
+        return Singularities(self, *self._as_written, self.dim, self.source)
 
     def require_finite(self, box: Array, constants: Array, rows: Array) -> None:
         self._singularities.require_no_pole(box, constants, rows)
@@ -100,9 +103,10 @@ class TapeCalculus(Calculus):
 
     @cached_property
     def features(self) -> list[Feature]:
-        if len(self._tape.steps) > _MAX_EXAMINED:
+        tape, output = self._as_written
+        if len(tape.steps) > _MAX_EXAMINED:
             return []
-        tape, (output,) = self._tape.rewritten([self._output], stabilised)
+        tape, (output,) = tape.rewritten([output], stabilised)
         parts = _feature_steps(tape, output, self.dim)
         data = [tape.leaf("input", i) for i in range(self.dim, self._inputs)]
         reading_data = tape.depending(tape.needed(parts), data)

@@ -16,9 +16,10 @@ import numpy as np
 import scipy.special
 
 from gctutor.functions import numpy_rules
-from gctutor.functions.symbols import MAX_STEPS, Symbols, wrapped
+from gctutor.functions.symbols import MAX_STEPS, Symbol, Symbols, wrapped
 
-_LIBRARIES = {"numpy", "scipy", "sympy", "pandas", "numba", "matplotlib", *sys.stdlib_module_names} - {"__main__"}
+_LIBRARIES = {"numpy", "scipy", "sympy", "pandas", "numba", "matplotlib", "torch", "jax", "jaxlib"}
+_LIBRARIES |= sys.stdlib_module_names - {"__main__"}
 _DEPTH, _WIDTH = 6, 64  # how far from the function, and how far into a list or a dict, its memory is looked for
 _Number = int | float | np.number
 
@@ -42,13 +43,46 @@ def _converting(convert: Callable[..., Any]) -> Callable[..., Any]:
     return converted
 
 
+class _Routine:
+    """A library's function, with another to take its place if it is given symbols, even in a list."""
+
+    def __init__(self, original: Any, on_symbols: Any = None, methods: dict[str, Any] | None = None) -> None:
+        self._original, self._on_symbols = original, on_symbols or original
+        self._methods = methods or {}
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        if not any(map(_has_symbols, [*args, *options.values()])):
+            return self._original(*args, **options)
+        return self._on_symbols(*map(_as_array, args), **{name: _as_array(value) for name, value in options.items()})
+
+    def __getattr__(self, name: str) -> Any:
+        """Such as the `reduce` of a ufunc, or the `pdf` of SciPy's normal law."""
+        found = getattr(self._original, name)
+        is_method = callable(found) and not name.startswith("_")
+        return _Routine(found, self._methods.get(name)) if is_method else found
+
+
+def _has_symbols(item: Any) -> bool:
+    if isinstance(item, list | tuple):
+        return any(map(_has_symbols, item))
+    return isinstance(item, Symbol) or (isinstance(item, np.ndarray) and item.dtype == object)
+
+
+def _as_array(item: Any) -> Any:
+    if isinstance(item, list | tuple) and _has_symbols(item):
+        return wrapped(np.array(item, object))
+    return np.array(item) if isinstance(item, list) else wrapped(item)
+
+
+_NORMAL = {"pdf": numpy_rules.normal_pdf, "logpdf": numpy_rules.normal_logpdf, "cdf": numpy_rules.normal_cdf}
 _STAND_INS: dict[Any, Callable[..., Any]] = {
     **{make: _holding_symbols(make) for make in (np.zeros, np.ones, np.full, np.eye, np.identity)},
     **{convert: _converting(convert) for convert in (np.array, np.asarray, np.asanyarray)},
     np.empty: _holding_symbols(np.zeros),
-    scipy.special.logsumexp: numpy_rules.logsumexp,
-    scipy.special.softmax: numpy_rules.softmax,
-    scipy.special.log_softmax: numpy_rules.log_softmax,
+    **{
+        getattr(scipy.special, name): _Routine(getattr(scipy.special, name), getattr(numpy_rules, name))
+        for name in ("logsumexp", "softmax", "log_softmax")
+    },
 }
 _BY_IDENTITY = {id(original): stand_in for original, stand_in in _STAND_INS.items()}
 
@@ -70,6 +104,10 @@ def rebound(item: Any, seen: dict[int, Any]) -> Any:
         return _BY_IDENTITY.get(id(item)) or seen[id(item)]
     if isinstance(item, ModuleType):
         return _Module(item, seen)
+    if isinstance(item, np.ufunc):
+        return _Routine(item)
+    if type(item).__name__ == "norm_gen":  # known by its name, since scipy.stats is slow to load
+        return _Routine(item, methods=_NORMAL)
     if isinstance(item, functools.partial):
         return functools.partial(rebound(item.func, seen), *item.args, **item.keywords)
     if isinstance(item, MethodType):
@@ -98,8 +136,9 @@ def _rebound_object(item: Any, seen: dict[int, Any]) -> Any:
 
 def _rebound_function(function: FunctionType, seen: dict[int, Any]) -> FunctionType:
     names, cells = dict(function.__globals__), tuple(CellType() for _ in function.__closure__ or ())
-    result = seen[id(function)] = FunctionType(function.__code__, names, None, function.__defaults__, cells)
+    result = seen[id(function)] = FunctionType(function.__code__, names, None, None, cells)
     result.__kwdefaults__ = copy.copy(function.__kwdefaults__)
+    result.__defaults__ = tuple(rebound(default, seen) for default in function.__defaults__ or ())
     vars(result).update(vars(function))
     names.update({name: rebound(names[name], seen) for name in _names(function.__code__) if name in names})
     for cell, original in zip(cells, function.__closure__ or (), strict=True):
@@ -108,9 +147,13 @@ def _rebound_function(function: FunctionType, seen: dict[int, Any]) -> FunctionT
     return result
 
 
+def is_library(module: str, *others: str) -> bool:
+    package = module.partition(".")[0]
+    return package in _LIBRARIES or package in others
+
+
 def _is_users(definition: Any, *other_libraries: str) -> bool:
-    package = str(definition.__module__).partition(".")[0]
-    return package not in _LIBRARIES and package not in other_libraries
+    return not is_library(str(definition.__module__), *other_libraries)
 
 
 def _names(code: CodeType) -> list[str]:

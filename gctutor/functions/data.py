@@ -1,7 +1,7 @@
 """The data set of a landscape that is a mean of losses."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,13 @@ MAX_NUMBERS = 25_000_000  # 200 MB, which is held twice: by column and by row
 
 _PROBES = 64  # rows, evenly chosen, on which a check may try thousands of points
 _EXTREMES = 8  # columns whose least and greatest rows are tried too
+
+
+class Column(NamedTuple):
+    """Every column is held as floats. This says what else a function may take it for."""
+
+    shape: tuple[int, ...]  # of one row's entry
+    exact: type = float  # or bool if it was given as Booleans, or else int if its numbers are whole
 
 
 def read_data(data: Any) -> tuple[dict[str, Array], dict[str, str]]:
@@ -66,6 +73,18 @@ def _require_table(columns: Mapping[str, Array]) -> None:
             f"The data has {rows:,} rows of {numbers // rows:,} numbers; "
             f"the limit is {MAX_WIDTH:,} in a row and {MAX_NUMBERS:,} in all."
         )
+
+
+def described(columns: Mapping[str, Array], data: Any) -> dict[str, Column]:
+    """Of the columns that were read from this data."""
+    given = {str(name): values for name, values in data.items()} if columns else {}
+
+    def exact(name: str) -> type:
+        if not np.array_equal(columns[name], np.rint(columns[name])):
+            return float
+        return bool if isinstance(np.asarray(given[name]).flat[0], bool | np.bool_) else int
+
+    return {name: Column(column.shape[1:], exact(name)) for name, column in columns.items()}
 
 
 def as_rows(columns: Mapping[str, Array]) -> Array:

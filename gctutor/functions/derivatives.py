@@ -149,35 +149,6 @@ def gradient(t: Tape, output: int, variables: Sequence[int]) -> list[int]:
 # The rest are rules for `Tape.rewritten`. Each gives the same function, in a form that is safer to differentiate.
 
 
-def stabilised(t: Tape, op: str, *args: int) -> int:
-    """Writes log(1 + e^u) as softplus and 1/(1 + e^u) as a sigmoid, which stay accurate where e^u overflows."""
-    if op not in ("log", "log1p", "div", "sub"):
-        return t(op, *args)
-    inner, parts, _ = t.steps[args[-1]]
-    if op == "log1p" and inner == "exp":
-        return t("logaddexp", parts[0], ZERO)
-    if op == "log" and inner == "sigmoid":
-        return t("neg", t("logaddexp", t("neg", parts[0]), ZERO))
-    if op == "sub" and inner == "sigmoid" and args[0] == ONE:
-        return t("sigmoid", t("neg", parts[0]))
-    if op == "log" and inner == "add":
-        first, second = (_exponent(t, part) for part in parts)
-        if first is not None and second is not None:
-            return t("logaddexp", second, first)
-    if op == "div" and inner == "add" and parts[0] == ONE and t.steps[parts[1]].op == "exp":
-        (u,) = t.steps[parts[1]].args
-        return t("sigmoid", u) if args[0] == parts[1] else t("mul", args[0], t("sigmoid", t("neg", u)))
-    return t(op, *args)
-
-
-def _exponent(t: Tape, node: int) -> int | None:
-    """u, if the step is plainly e^u."""
-    op, args, value = t.steps[node]
-    if op == "number" and value > 0:
-        return t.number(math.log(value))
-    return args[0] if op == "exp" else None
-
-
 def lifted(t: Tape, op: str, *args: int) -> int:
     """Keeps the base of each root from zero, where the chain rule would read 0/0.
 

@@ -184,7 +184,7 @@ def _step(t: Tape, part: sympy.Expr, node: Callable[[sympy.Expr], int]) -> int:
         return t.power(*args)
     if isinstance(part, algebra.Softplus):
         return t("logaddexp", *args, ZERO)
-    return t(type(part).__name__.lower(), *args)  # every other function has the same name on a tape
+    return t(type(part).__name__.lower().replace("arc", "a"), *args)  # as a tape calls every other function
 
 
 def _product(t: Tape, factors: Sequence[sympy.Expr], node: Callable[[sympy.Expr], int]) -> int:

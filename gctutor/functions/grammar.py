@@ -13,7 +13,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import sympy
@@ -250,13 +250,24 @@ class Parser:
     def _call(self, name: Token) -> sympy.Expr:
         caret, exponent = self._take("^"), sympy.Integer(1)
         if caret:
-            exponent = self._atom() if self.next.kind == "number" or self.next.text == "(" else sympy.Integer(0)
+            sign = -1 if self._take("-") else 1
+            exponent = sign * self._atom() if self.next.kind == "number" or self.next.text == "(" else sympy.Integer(0)
+            name, exponent = self._inverted(name, exponent)
             if not (exponent.is_Integer and exponent > 0):
-                raise self._error(caret, f"This is ambiguous. Put the power after the bracket: {name.text}(x)^2.")
+                raise self._ambiguous_power(name, caret)
         if self.next.text != "(":
             raise self._error(name, f"{name.text} needs brackets round its argument, as in {name.text}(x).")
         value = self._applied(name, self._bracket(several=name.text in ("max", "min")))
         return self._placed(caret, algebra.raised, value, exponent) if caret else value
+
+    def _inverted(self, name: Token, exponent: sympy.Expr) -> tuple[Token, sympy.Expr]:
+        """tan to the power −1 is the inverse function, as in print."""
+        if exponent == -1 and f"arc{name.text}" in FUNCTIONS:
+            return replace(name, text=f"arc{name.text}"), sympy.Integer(1)
+        return name, exponent
+
+    def _ambiguous_power(self, name: Token, caret: Token) -> FormulaError:
+        return self._error(caret, f"This is ambiguous. Put the power after the bracket: {name.text}(x)^2.")
 
     def _applied(self, name: Token, arguments: list[sympy.Expr]) -> sympy.Expr:
         if name.text in ("max", "min") and not 2 <= len(arguments) <= MAX_NESTING:

@@ -152,8 +152,9 @@ class LatexParser(Parser):
         base = self._group() if name.text == "log" and self._take("_") else None
         caret = self._take("^")
         exponent = self._atom() if caret else sympy.S.One
+        name, exponent = self._inverted(name, exponent)
         if caret and exponent.is_number and not exponent.is_positive:
-            raise self._error(caret, f"This is ambiguous. Put the power after the bracket: {name.text}(x)^2.")
+            raise self._ambiguous_power(name, caret)
         unseen = self.next.text == "{" and self.tokens[self.at + 1].text != "("  # \sin{x}^2 prints as sin x²
         if unseen and self.tokens[latex_tokens.group_end(self.tokens, self.at)].text == "^":
             raise self._error(name, _ADD_BRACKETS.format(f"the argument of {name.text}"))

@@ -23,6 +23,8 @@ _RESERVED = {
 _UNRESERVED = {
     **{"sigmoid": algebra.Sigmoid, "softplus": algebra.Softplus, "log1p": algebra.Log1p, "erf": sympy.erf},
     **{"abs": algebra.Abs, "relu": algebra.relu, "max": algebra.largest, "min": algebra.smallest},
+    **{"arcsin": algebra.Arcsin, "arccos": algebra.Arccos},
+    **{"arcsinh": algebra.Arcsinh, "arccosh": algebra.Arccosh, "arctanh": algebra.Arctanh},
 }
 _SYNONYMS = {"fabs": "abs", "maximum": "max", "minimum": "min", "expit": "sigmoid"}
 FUNCTIONS = _RESERVED | _UNRESERVED

@@ -8,11 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from gctutor.functions.program import NotCompilable
 from gctutor.functions.tape import ONE, ZERO, Tape
 
 _MAX_DETERMINANT = 5  # rows: expanding by minors takes n! products
+_SINC_SERIES = 0.5  # the angle below which sinc is its series: ten terms are exact there, and the quotient is beyond
 
 
 def _remainder(t: Tape, a: int, b: int) -> int:
@@ -34,6 +36,12 @@ def _truth(t: Tape, a: int) -> int:
 
 def _ceil(t: Tape, a: int) -> int:
     return t("neg", t("floor", t("neg", a)))
+
+
+def _huber(t: Tape, delta: int, a: int) -> int:
+    size, half = t("abs", a), t.number(0.5)
+    beyond = t("mul", delta, t("sub", size, t("mul", half, delta)))
+    return t("select", t("le", size, delta), t("mul", half, t("mul", a, a)), beyond)
 
 
 def _step(op: str) -> Callable[..., int]:
@@ -103,6 +111,8 @@ RULES: dict[str, Callable[..., int]] = {
     "logit": lambda t, a: t("log", t("div", a, t("sub", ONE, a))),
     "ndtr": lambda t, a: _scaled(0.5)(t, t("erfc", _scaled(-math.sqrt(0.5))(t, a))),
     "xlogy": lambda t, a, b: t("select", a, t("mul", a, t("log", b)), ZERO),
+    "xlog1py": lambda t, a, b: t("select", a, t("mul", a, t("log1p", b)), ZERO),
+    "huber": _huber,
 }
 
 
@@ -117,19 +127,42 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
 
 
 def _solve(a: Any, b: Any) -> Any:
-    if np.asarray(a).dtype == object:
-        raise NotCompilable("it calls np.linalg.solve with a matrix that is not constant")
     return np.linalg.inv(a) @ b
+
+
+def _inv(a: Any) -> Any:
+    """By Cramer's rule."""
+    determinant, rows = _det(a), range(len(a))
+    minors = [[(-1) ** (i + j) * _det(np.delete(np.delete(a, i, 0), j, 1)) for i in rows] for j in rows]
+    return np.array(minors, object).view(type(a)) / determinant
+
+
+def _slogdet(a: Any) -> Any:
+    return np.sign(_det(a)), np.log(np.abs(_det(a)))
 
 
 def _det(a: Any) -> Any:
     if a.ndim != 2 or len(a) > _MAX_DETERMINANT:
-        raise NotCompilable(f"it takes the determinant of more than {_MAX_DETERMINANT} rows")
+        raise NotCompilable(
+            f"it inverts, or takes the determinant of, a matrix of over {_MAX_DETERMINANT} rows that varies"
+        )
     return sum((-1) ** j * a[0, j] * _det(np.delete(a[1:], j, 1)) for j in range(len(a))) if len(a) else 1.0
 
 
 def _round(a: Any, decimals: int = 0) -> Any:
     return np.rint(a * 10.0**decimals) / 10.0**decimals
+
+
+def _sinc(x: Any) -> Any:
+    """Near zero, the derivatives of sin(u)/u are all cancellation."""
+    angle = np.pi * x
+    series = np.polyval([(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(10))], angle * angle)
+    return np.where(np.abs(angle) < _SINC_SERIES, series, np.sin(angle) / angle)
+
+
+def _take(a: Any, indices: Any, axis: int | None = None) -> Any:
+    indices = indices[()] if isinstance(indices, np.ndarray) else indices
+    return a.ravel()[indices] if axis is None else a[(slice(None),) * (axis % a.ndim) + (indices,)]
 
 
 def _nan_to_num(x: Any, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None) -> Any:
@@ -149,7 +182,9 @@ def _like(fill: float) -> Callable[..., Any]:
 
 
 def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: Any = False) -> Any:
-    return np.logaddexp.reduce(a if b is None else a + np.log(b), axis=axis, keepdims=keepdims)
+    if b is None:
+        return np.logaddexp.reduce(a, axis=axis, keepdims=keepdims)
+    return np.log(np.sum(b * np.exp(a), axis=axis, keepdims=keepdims))  # `overflow` makes this safe
 
 
 def log_softmax(x: Any, axis: Any = None) -> Any:
@@ -160,11 +195,27 @@ def softmax(x: Any, axis: Any = None) -> Any:
     return np.exp(log_softmax(x, axis))
 
 
+def normal_logpdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+    return -(((x - loc) / scale) ** 2) / 2 - np.log(scale * math.sqrt(2 * math.pi))
+
+
+def normal_pdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+    return np.exp(normal_logpdf(x, loc, scale))
+
+
+def normal_cdf(x: Any, loc: Any = 0.0, scale: Any = 1.0) -> Any:
+    return ndtr((x - loc) / scale)
+
+
 ROUTINES: dict[Any, Callable[..., Any]] = {
     np.linalg.norm: _norm,
     np.linalg.solve: _solve,
+    np.linalg.inv: _inv,
+    np.linalg.slogdet: _slogdet,
     np.linalg.det: _det,
     np.select: _select,
+    np.sinc: _sinc,
+    np.take: _take,
     np.round: _round,
     np.around: _round,
     np.nan_to_num: _nan_to_num,

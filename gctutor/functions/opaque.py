@@ -12,28 +12,35 @@ from functools import partial
 
 import numpy as np
 
+from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
 from gctutor.functions.function import Calculus
 from gctutor.functions.printing import code_latex
 from gctutor.functions.program import NotCompilable, Program
 from gctutor.functions.rounding import EPSILON
-from gctutor.functions.singularities import require_finite_values
+from gctutor.functions.singularities import ROUNDED_KINKS, require_finite_values
+from gctutor.functions.user_code import UserCode
 
 _Map = Callable[[Array, Array], Array]  # from points of shape (n, inputs) and constants, to shape (n, outputs)
 
-_CALL = 10_000  # nanoseconds: a guess at one call of a Python function
 _HESSIAN_STEPS = 10.0 ** -np.arange(4, 16, 2)  # of the box, tried in turn
 _SETTLED = 1e-7  # the relative doubt in a row of the Hessian at which no shorter step is tried
 _NOISE_LINE, _LONGEST_NOISE_LINE = 1e-8, 1e-5  # of the box: so short that a smooth function is a cubic along it
 _NOISE_OFFSETS = np.sin(np.arange(8.0))  # places along that line, unevenly spaced
+_MULTIPLES = np.array([1, 2, 3])  # of the step, at which the gradient is taken on each side
+
+_LINES, _PARTS = 32, 8  # lines across the box along which a kink is looked for, and the parts into which each is cut
+_ZOOMS = 9  # times that one part is cut again, which leaves 1e-8 of the line
+_LEAST_KINK = 1e-4  # of the gradient's size: a lesser jump may be the error of float32, or of a numerical integral
 
 
 class OpaqueProgram(Program):
-    def __init__(self, function: _Map, inputs: int, outputs: int, reason: str) -> None:
-        self._function, self.inputs, self.outputs, self._reason = function, inputs, outputs, reason
+    def __init__(self, function: _Map, inputs: int, outputs: int, cost: float, reason: str) -> None:
+        self._function, self.inputs, self.outputs, self._cost, self._reason = function, inputs, outputs, cost, reason
 
     def __call__(self, points: Array, constants: Array) -> Array:
-        flat = np.array(points, float).reshape(-1, self.inputs)  # a copy, which the function may overwrite
+        flat = np.asarray(points, float).reshape(-1, self.inputs)
         with np.errstate(all="ignore"):
             return self._function(flat, constants).reshape(*points.shape[:-1], self.outputs)
 
@@ -42,28 +49,19 @@ class OpaqueProgram(Program):
 
     @property
     def cost(self) -> float:
-        return _CALL
+        return self._cost
 
 
 class OpaqueCalculus(Calculus):
-    def __init__(
-        self,
-        value: _Map,
-        gradient: _Map,
-        hessian: _Map | None,
-        dim: int,
-        inputs: int,
-        reason: str,
-        params: tuple[str, ...] = (),
-        name: str = "",
-        box: Array | None = None,
-    ) -> None:
-        self._value, self._gradient, self._hessian = value, gradient, hessian
-        self._dim, self._inputs, self._reason, self._params, self._name = dim, inputs, reason, params, name
-        self._widths = np.ones(dim) if box is None else box[:, 1] - box[:, 0]
+    """From the value, the gradient and perhaps the Hessian. The box sets the scale of differences."""
+
+    def __init__(self, codes: Sequence[UserCode], box: Array, reason: str) -> None:
+        self._value, self._gradient, *hessian = codes
+        self._hessian: _Map = hessian[0] if hessian else self._differences
+        self._dim, self._widths, self._reason = len(box), box[:, 1] - box[:, 0], reason
 
     def _program(self, function: _Map, outputs: int) -> Program:
-        return OpaqueProgram(function, self._inputs, outputs, self._reason)
+        return OpaqueProgram(function, self._value.inputs, outputs, self._gradient.cost, self._reason)
 
     @property
     def value(self) -> Program:
@@ -79,7 +77,7 @@ class OpaqueCalculus(Calculus):
 
     @property
     def hessian(self) -> Program:
-        return self._program(self._hessian or self._differences, self._dim**2)
+        return self._program(self._hessian, self._dim**2)
 
     def _both(self, points: Array, constants: Array) -> Array:
         return np.hstack([self._gradient(points, constants), self._value(points, constants)])
@@ -108,13 +106,11 @@ class OpaqueCalculus(Calculus):
 
     def _hessian_row(self, points: Array, constants: Array, axis: int, steps: Array) -> tuple[Array, Array]:
         """By central differences of the sixth order, with their distance from those of the fourth."""
-        slopes = []
-        for multiple in (1, 2, 3):
-            above, below = points.copy(), points.copy()
-            above[:, axis] += multiple * steps
-            below[:, axis] -= multiple * steps
-            change = self._gradient(above, constants) - self._gradient(below, constants)
-            slopes.append(change / (above - below)[:, axis, None])
+        probes = np.tile(points, (2, len(_MULTIPLES), 1, 1))
+        probes[0, :, :, axis] += np.outer(_MULTIPLES, steps)
+        probes[1, :, :, axis] -= np.outer(_MULTIPLES, steps)
+        above, below = self.gradient(probes, constants)
+        slopes = (above - below) / (probes[0] - probes[1])[..., axis, None]
         sixth, fourth = np.tensordot([[3 / 2, -3 / 5, 1 / 10], [4 / 3, -1 / 3, 0]], slopes, axes=1)
         return sixth, np.abs(sixth - fourth).max(axis=1)
 
@@ -122,7 +118,9 @@ class OpaqueCalculus(Calculus):
         """What a cubic cannot fit along a short line. Its points are uneven, so that their errors are unrelated."""
         step = np.zeros_like(points)
         step[:, : self._dim] = length * self._scales(points) / np.sqrt(np.arange(self._dim) + math.pi)
-        values = np.array([function(points + offset * step, constants) for offset in _NOISE_OFFSETS])
+        probes = points + np.multiply.outer(_NOISE_OFFSETS, step)
+        values = function(probes.reshape(-1, points.shape[1]), constants)
+        values = values.reshape(*probes.shape[:2], values.shape[1])
         cubics = np.vander(_NOISE_OFFSETS, 4)
         misfit = np.tensordot(np.eye(len(cubics)) - cubics @ np.linalg.pinv(cubics), values - values[0], axes=1)
         noise = 3 * np.abs(misfit).max(axis=0)
@@ -139,26 +137,30 @@ class OpaqueCalculus(Calculus):
     def require_finite(self, box: Array, constants: Array, rows: Array) -> None:
         require_finite_values("function", self.value, box, constants, rows)
 
+    @np.errstate(all="ignore")
     def require_smooth(self, box: Array, constants: Array, rows: Array) -> None:
-        """Nothing shows where code that cannot be traced has a kink, so it is taken on trust."""
+        """Along some lines, close in on where the gradient changes most unevenly. Only at a kink does that persist."""
+        lines = np.arange(_LINES)
+        data = rows[lines * len(rows) // _LINES]
+        starts = np.hstack([spread(box, _LINES, skip=1), data])
+        ends = np.hstack([spread(box, _LINES, skip=1 + _LINES)[::-1], data])
+        shares = np.linspace(0, 1, _PARTS + 1)[:, None, None]
+        jumps, sizes = [], []
+        for _ in range(_ZOOMS):
+            points = starts + shares * (ends - starts)
+            slopes = self.gradient(points, constants)
+            changes = np.diff(slopes, axis=0)
+            unevenness = np.abs(changes - np.median(changes, axis=0)).max(axis=2)
+            part = unevenness.argmax(axis=0)
+            starts, ends = points[part, lines], points[part + 1, lines]
+            jumps.append(unevenness[part, lines])
+            sizes.append(np.abs(slopes).max(axis=(0, 2)))
+        is_kink = (jumps[-1] > 0.9 * jumps[-3]) & (jumps[-1] > _LEAST_KINK * sizes[0])
+        for place in starts[is_kink]:
+            raise GCTutorError(
+                f"The function has a kink near {self._value.place(place)}, where its gradient jumps. "
+                f"The theory needs a smooth f: change the function or the box. {ROUNDED_KINKS['relu']}"
+            )
 
     def latex(self, constants: Array, samples: int, extra: str) -> str:
-        return code_latex(self._name, dict(zip(self._params, constants, strict=False)), samples, extra)
-
-
-def opaque_calculus(
-    value: Callable[[Array], Array],
-    gradient: Callable[[Array], Array],
-    hessian: Callable[[Array], Array] | None,
-    dim: int,
-    reason: str,
-    box: Array | None = None,
-) -> Calculus:
-    """From functions of many points at once, of shape (n, dim). The box, if given, sets the scale of differences."""
-    second = None if hessian is None else partial(_of_points, hessian, dim, dim**2)
-    maps = partial(_of_points, value, dim, 1), partial(_of_points, gradient, dim, dim), second
-    return OpaqueCalculus(*maps, dim, dim, reason, box=box)
-
-
-def _of_points(function: Callable[[Array], Array], dim: int, outputs: int, points: Array, _constants: Array) -> Array:
-    return np.asarray(function(points[:, :dim]), float).reshape(len(points), outputs)
+        return code_latex(self._value.name, dict(zip(self._value.params, constants, strict=False)), samples, extra)

@@ -43,8 +43,15 @@ _CERTAINTY = 100  # times the bound on rounding, for a change to count
 
 _DIVISION, _LOGARITHM = "a division by zero", "a logarithm of zero"
 _TANGENT, _POWER = "a tangent of a right angle", "a power of zero"
-_ROOT, _CORNER, _SWITCH = "a root of zero", "from abs, max, min or relu", "from a comparison or a rounding"
+_ROOT, _SWITCH = "a root of zero", "from a comparison or a rounding"
+_CORNER, _RAMP = "from abs", "from relu, max or min"
 _POLES = (_DIVISION, _LOGARITHM, _TANGENT, _POWER)
+
+ROUNDED_KINKS = {
+    "abs": "A rounded absolute value is sqrt(u^2 + 0.01).",
+    "relu": "The softplus stands in for a ReLU: for max(u, 0), write softplus(10u)/10 in a formula, "
+    "np.logaddexp(0, 10 * u) / 10 in NumPy or JAX, and torch.nn.Softplus(beta=10) in PyTorch.",
+}
 
 
 class _Suspect(NamedTuple):
@@ -98,7 +105,7 @@ class Singularities:
     def _refusal(self, what: str, suspect: _Suspect, place: Array) -> FormulaError:
         noun, text = self._source.noun, step_text(self._tape, suspect.node, self._source)
         where = f", where {text} = 0" if text else ""
-        advice = " A rounded absolute value is sqrt(x^2 + 0.01)." if what == "a kink" else ""
+        advice = " " + ROUNDED_KINKS["relu" if suspect.cause in (_RAMP, _SWITCH) else "abs"] if what == "a kink" else ""
         return FormulaError(
             f"The {noun} has {what} ({suspect.cause}) near {coordinates(place[: self._dim])}{where}. "
             f"The theory needs a smooth f: change the {noun} or the box.{advice}"
@@ -175,7 +182,7 @@ def _suspects_of_step(t: Tape, node: int) -> Iterator[_Suspect]:
     elif op in ("abs", "sign", "atan2"):
         yield _Suspect(args[0], _CORNER if op == "abs" else _SWITCH)
     elif op in ("max", "min", "lt", "le"):
-        yield _Suspect(t("sub", *args), _CORNER if op in ("max", "min") else _SWITCH)
+        yield _Suspect(t("sub", *args), _RAMP if op in ("max", "min") else _SWITCH)
     elif op in ("floor", "rint", "fmod"):
         turns = t("div", *args) if op == "fmod" else args[0]
         yield _Suspect(t("cos" if op == "rint" else "sin", t("mul", turns, t.number(math.pi))), _SWITCH)

@@ -9,12 +9,18 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from gctutor.core.inputs import Array
 from gctutor.functions.numpy_rules import ON_TRUTHS, PREDICATES, ROUTINES, RULES
-from gctutor.functions.program import NotCompilable
-from gctutor.functions.tape import Tape
+from gctutor.functions.program import NotCompilable, TapeProgram
+from gctutor.functions.tape import Tape, unchanged
 
 MAX_STEPS = 400_000  # of a user's code: recording them takes about a second, and differentiating them several
+_MAX_TABLE = 256  # values in a table that is looked up, each of which costs a comparison at every step
 HIDDEN_STATE = "it gives different results for the same arguments: it draws its own random numbers, or keeps a state"
+PLAIN_FLOAT = (
+    "it turns a value into a plain float, as float(), the math module and most of SciPy do "
+    "(NumPy's functions, such as np.sin, can be traced)"
+)
 
 
 class TooLong(NotCompilable):
@@ -23,9 +29,39 @@ class TooLong(NotCompilable):
 
 
 class Recording(Tape):
-    """A tape with a way to answer Python's `if`."""
+    """A tape with a way to answer Python's `if`. Its inputs from `first_column` on are always one of these `rows`."""
 
     decide: Callable[[int], bool]
+    taken: dict[int, bool]  # the conditions that have been decided, on the way through the code that is being followed
+    refusal: NotCompilable | None = None  # the last one of an index, which NumPy replaces by an error of its own
+
+    def __init__(self, first_column: int, rows: Array) -> None:
+        super().__init__()
+        self._first_column, self._rows = first_column, rows
+        self._columns: dict[int, Array | None] = {}
+
+    def possible(self, node: int) -> list[float] | None:
+        """The values that a step takes on the rows of data that come this way. None if it depends on more than data."""
+        column = self._column(node)
+        if column is None:
+            return None
+        come = np.ones(len(column), bool)
+        for condition, holds in self.taken.items():
+            if (outcomes := self._column(condition)) is not None:
+                come &= (outcomes != 0) == holds
+        return list(np.unique(column[come]).tolist())
+
+    def _column(self, node: int) -> Array | None:
+        if node not in self._columns:
+            self._columns[node] = None
+            if self._rows.size and all(map(self._is_of_data, self.needed([node]))):
+                tape, outputs = self.rewritten([node], unchanged, shift=-self._first_column)
+                self._columns[node] = TapeProgram(tape, outputs, self._rows.shape[1])(self._rows, np.empty(0))[:, 0]
+        return self._columns[node]
+
+    def _is_of_data(self, node: int) -> bool:
+        op, _, value = self.steps[node]
+        return op != "parameter" and (op != "input" or value >= self._first_column)
 
     def node(self, item: Any) -> int:
         if isinstance(item, np.ndarray) and item.size == 1:
@@ -47,9 +83,24 @@ def _apply(name: str, plain: Callable[..., Any], *items: Any) -> Any:
     if name in ON_TRUTHS and all(map(_is_truth, items)):
         name = ON_TRUTHS[name]
     if name not in RULES:
-        raise NotCompilable(f"it calls {name}, which is not among the functions that can be traced")
+        return _tabulated(name, plain, *items)
     is_truth = name in PREDICATES or (name == "where" and all(map(_is_truth, items[1:])))
     return Symbol(tape, RULES[name](tape, *map(tape.node, items)), is_truth)
+
+
+def _tabulated(name: str, plain: Callable[..., Any], *items: Any) -> Any:
+    """A function with no rule can still be looked up, if it is of a count in the data, as in gammaln(k + 1)."""
+    refusal = f"it calls {name}, which is not among the functions that can be traced"
+    item = items[0]
+    values = item.tape.possible(item.node) if len(items) == 1 else None
+    if values is None:
+        raise NotCompilable(refusal)
+    if len(values) > _MAX_TABLE:
+        raise NotCompilable(f"{refusal} (this call is on data alone, so its result can be given as a column)")
+    result = plain(values[0])
+    for value in values[1:]:
+        result = _where(item == value, plain(value), result)
+    return result
 
 
 def _is_truth(item: Any) -> bool:
@@ -151,6 +202,19 @@ class Symbols(np.ndarray):
     __array_function__: Any = _array_function
 
     def __getitem__(self, index: Any) -> Any:
+        """An index that comes from data selects among the entries that it may mean, and so needs no `if`."""
+        if isinstance(index, list) and any(isinstance(entry, Symbol) for entry in index):
+            index = _objects(index).view(Symbols)
+        if isinstance(index, Symbols) and not _is_mask(index):
+            return wrapped(_objects([self[entry] for entry in index]))
+        parts = index if isinstance(index, tuple) else (index,)
+        for at, part in enumerate(parts):
+            if isinstance(part, Symbol):
+                *others, last = part.whole_values()
+                result = self[(*parts[:at], last, *parts[at + 1 :])]
+                for value in others:
+                    result = _where(part == value, self[(*parts[:at], value, *parts[at + 1 :])], result)
+                return result
         return super().__getitem__(_decided(index))
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -224,16 +288,38 @@ class Symbol(NDArrayOperatorsMixin):
         return self.tape.decide(self.node)
 
     def __float__(self) -> float:
-        raise NotCompilable(
-            "it turns a value into a plain float, as float(), the math module and most of SciPy do "
-            "(NumPy's functions, such as np.sin, can be traced)"
-        )
+        raise NotCompilable(PLAIN_FLOAT)
+
+    def whole_values(self) -> list[int]:
+        """Those that it may have as an index or a count, in rising order."""
+        values = self.tape.possible(self.node)
+        if values is None:
+            raise NotCompilable(
+                "it uses a value that varies, and is not from the data alone, as an index or a count, or gives it to "
+                "int() (`a @ (np.arange(len(a)) == i)` picks out a[i], and can be traced)"
+            )
+        if fractions := [value for value in values if not value.is_integer()]:
+            raise NotCompilable(f"it uses a number from the data as an index, and on some row that is {fractions[0]:g}")
+        return [int(value) for value in values]
 
     def __index__(self) -> int:
-        raise NotCompilable(
-            "it uses a value that varies as an index or a count, or gives it to int() "
-            "(`a @ (np.arange(len(a)) == i)` picks out a[i], and can be traced)"
-        )
+        """Each possible value is one way through the code. They are told apart by bisection."""
+        try:
+            values = self.whole_values()
+            while len(values) > 1:
+                half = len(values) // 2
+                values = values[:half] if self < values[half] else values[half:]
+        except NotCompilable as refusal:
+            self.tape.refusal = refusal
+            raise
+        return values[0]
+
+    def __int__(self) -> int:
+        return int(np.trunc(self).__index__())
+
+    def __hash__(self) -> int:
+        """So that a label can be looked up in a dict."""
+        return hash(self.__index__())
 
     def __round__(self, decimals: int = 0) -> Any:
         return np.round(self, decimals)

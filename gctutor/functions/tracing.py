@@ -1,24 +1,29 @@
 """Tracing: runs NumPy code on symbols, down every branch, and checks the record against the function itself."""
 
-import inspect
 import math
+import sys
 import traceback
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import takewhile
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from gctutor.core.inputs import Array
-from gctutor.functions.closure_inspection import generator_states, memory, rebound
+from gctutor.functions.closure_inspection import generator_states, is_library, memory, rebound
 from gctutor.functions.program import NotCompilable, Program, TapeProgram
 from gctutor.functions.rounding import error_bounds
-from gctutor.functions.symbols import HIDDEN_STATE, Recording, Symbol, Symbols, TooLong
+from gctutor.functions.symbols import HIDDEN_STATE, PLAIN_FLOAT, Recording, Symbol, Symbols, TooLong
 from gctutor.functions.tape import Tape
 
 MAX_PATHS = 256  # ways through a function's `if`s; it is run once for each
 _MAX_DECISIONS = 64  # along one way, which is how a `while` on a value is noticed
 _AGREEMENT = 1e-9  # relative; the libraries' own sums and functions differ from the tape's in the last digits
+
+_NO_DATA = np.empty((1, 0))
+_FRAMEWORKS = {"torch": "PyTorch", "jax": "JAX", "jaxlib": "JAX"}
 
 Shapes = Sequence[tuple[int, ...]]
 
@@ -83,21 +88,26 @@ def plain_results(function: Callable[..., Any], shapes: Shapes, points: Array) -
     return results
 
 
-def record(function: Callable[..., Any], shapes: Shapes, inputs: int) -> tuple[Tape, list[int]]:
-    """The first `inputs` numbers among the arguments are the tape's inputs, and the rest its parameters."""
+def record(function: Callable[..., Any], shapes: Shapes, inputs: int, rows: Array = _NO_DATA) -> tuple[Tape, list[int]]:
+    """The first `inputs` numbers among the arguments are the tape's inputs, and the rest its parameters.
+
+    If there are `rows` of data, the last inputs are one of them. The tape need not be right for any other.
+    """
     try:
-        return _record(function, shapes, inputs, stand_ins=True)
+        return _record(function, shapes, inputs, rows, stand_ins=True)
     except TooLong:
         raise
     except NotCompilable as failure:
         try:  # the stand-ins for NumPy's arrays may themselves have been in the way
-            return _record(function, shapes, inputs, stand_ins=False)
+            return _record(function, shapes, inputs, rows, stand_ins=False)
         except NotCompilable:
             raise failure from None
 
 
-def _record(function: Callable[..., Any], shapes: Shapes, inputs: int, *, stand_ins: bool) -> tuple[Tape, list[int]]:
-    tape, paths = Recording(), 0
+def _record(
+    function: Callable[..., Any], shapes: Shapes, inputs: int, rows: Array, *, stand_ins: bool
+) -> tuple[Tape, list[int]]:
+    tape, paths = Recording(inputs - rows.shape[1], rows), 0
     symbols = np.empty(sum(map(math.prod, shapes)), object).view(Symbols)
     for i in range(len(symbols)):
         symbols[i] = Symbol(tape, tape.leaf("input", i) if i < inputs else tape.leaf("parameter", i - inputs))
@@ -111,16 +121,20 @@ def _record(function: Callable[..., Any], shapes: Shapes, inputs: int, *, stand_
         def decide(condition: int) -> bool:
             if tape.known(condition) is not None:
                 return bool(tape.known(condition))
+            outcomes = set(map(bool, tape.possible(condition) or ()))
+            if len(outcomes) == 1:  # no row of data goes the other way
+                return outcomes.pop()
             if paths > MAX_PATHS or len(taken) > _MAX_DECISIONS:
                 raise NotCompilable(
                     f"there are more than {MAX_PATHS} ways through its `if`, `while`, `min` and `max` on values that "
-                    "vary (np.where, np.minimum and np.maximum have no such limit)"
+                    "vary, and its indices into lists or constant arrays (np.where, np.minimum, np.maximum and an "
+                    "index into the point have no such limit)"
                 )
             return taken.setdefault(condition, False)
 
-        tape.decide = decide
+        tape.decide, tape.taken = decide, taken
         with np.errstate(all="ignore"):
-            outputs = [tape.node(item) for item in _flattened(function(*arguments(symbols, shapes)))]
+            outputs = [tape.node(item) for item in _flattened(traced(*arguments(symbols, shapes)))]
         for condition in reversed(list(taken)[len(given) :]):
             del taken[condition]
             others = explore({**taken, condition: True})
@@ -130,22 +144,76 @@ def _record(function: Callable[..., Any], shapes: Shapes, inputs: int, *, stand_
         return outputs
 
     try:
-        function = rebound(function, {}) if stand_ins else function
-        outputs = explore({})
+        traced = rebound(function, {}) if stand_ins else function
+        with _errors_in_users_code() as caught:
+            outputs = explore({})
     except TooLong:
         raise
     except Exception as error:
-        raise NotCompilable(_reason(error)) from error
+        raise NotCompilable(_reason(error, tape.refusal)) from error
+    if caught:  # which is harmless only if numbers raise the same
+        with _errors_in_users_code() as usual, suppress(Exception), np.errstate(all="ignore"):
+            function(*arguments(np.ones(len(symbols)), shapes))
+        for key in [key for key in caught if key not in usual]:
+            reason = _reason(caught[key], tape.refusal)
+            raise NotCompilable(f"{reason}, where an `except` would hide that and send the trace the wrong way")
     return tape, outputs
 
 
-def _reason(error: BaseException) -> str:
+@contextmanager
+def _errors_in_users_code() -> Iterator[dict[Any, BaseException]]:
+    """Each exception that reaches a user's code in this thread, by its place and type, even if it is then caught."""
+    errors: dict[Any, BaseException] = {}
+
+    def on_call(frame: FrameType, _event: str, _argument: Any) -> Any:
+        if frame.f_globals.get("__package__") == __package__ or is_library(_module(frame), "gctutor"):
+            return None
+        frame.f_trace_lines = False
+        return on_event
+
+    def on_event(frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "exception" and not issubclass(argument[0], StopIteration | GeneratorExit):
+            kind, error, trail = argument
+            errors.setdefault((frame.f_code, frame.f_lineno, kind), error.with_traceback(trail))
+        return on_event
+
+    previous = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        yield errors
+    finally:
+        sys.settrace(previous)
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _reason(error: BaseException, refused_index: NotCompilable | None) -> str:
+    """What could not be traced, and the user's own line that asked for it."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    packages = [_module(frame).partition(".")[0] for frame in frames]
+    for name, framework in _FRAMEWORKS.items():
+        if name in packages or (framework == "PyTorch" and "torch" in frames[-1].f_code.co_names):
+            return f"it is written in {framework} (see the manual's page on PyTorch and JAX)"
+    last = max((i for i, package in enumerate(packages) if not is_library(package, "gctutor")), default=None)
+    called = [frame for frame in frames[last or 0 :] if is_library(_module(frame))]
     cause = error.__cause__ if isinstance(error.__cause__, NotCompilable) else error  # NumPy wraps some errors
-    reason = str(cause) if isinstance(cause, NotCompilable) else f"tracing it raised {type(error).__name__}: {error}"
-    libraries = str(Path(inspect.getfile(Tape)).parent), str(Path(np.__file__).parents[1])
-    frames = traceback.extract_tb(error.__traceback__)
-    own_frames = [frame for frame in frames if not frame.filename.startswith(libraries)]
-    line = own_frames[-1].line if own_frames else None
+    if isinstance(cause, IndexError) and "valid indices" in str(cause) and refused_index:
+        cause = refused_index
+    if called and (not isinstance(cause, NotCompilable) or str(cause) == PLAIN_FLOAT or "scipy" in packages):
+        package = ".".join(takewhile(lambda part: not part.startswith("_"), _module(called[0]).split(".")))
+        package = "numpy" if package.startswith("numpy.lib") else package
+        reason = f"it calls {called[0].f_code.co_name} from {package}, which works only on plain numbers"
+    elif isinstance(cause, NotCompilable):
+        reason = str(cause)
+    elif isinstance(cause, IndexError):
+        reason = f"an index fails for some point or row of data ({cause})"
+    elif isinstance(cause, AttributeError) and cause.name:
+        reason = f"it uses .{cause.name}, which works only on plain numbers"
+    else:
+        reason = f"it does something that works only on plain numbers ({cause})"
+    line = None if last is None else traceback.extract_tb(error.__traceback__)[last].line
     return f"{reason}, in `{line}`" if line else reason
 
 

@@ -15,13 +15,14 @@ from gctutor.core.display import coordinates, listing
 from gctutor.core.errors import FormulaError, GCTutorError, warn
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
-from gctutor.functions.data import as_rows, probe_rows, read_data
+from gctutor.functions.data import Column, as_rows, described, probe_rows, read_data
 from gctutor.functions.formula import Reading, formula_calculus, parse_mean, read
 from gctutor.functions.function import MAX_BUMPS, Bump, Calculus, Function
 from gctutor.functions.names import MAX_DIM, column_symbol, coordinate_names, is_name
 from gctutor.functions.printing import as_text
 from gctutor.functions.program import TapeProgram
-from gctutor.functions.python_code import UserCode, python_calculus
+from gctutor.functions.python_code import Given, python_calculus
+from gctutor.functions.user_code import UserCode
 from gctutor.landscapes.field import Field
 from gctutor.landscapes.stationary.starts import SCALES, clouds, landmarks
 from gctutor.landscapes.survey import MAX_CENSUS_DIM
@@ -31,6 +32,7 @@ TERM = "term"  # the column that says which of a list of functions a row stands 
 _ALL_ROWS_WORK = 100_000  # numbers of data read, over all the points at which every row is tried
 
 _MAX_SHOWN = 1000  # numbers of data that are written out in a `repr`
+_NOTHING_GIVEN = Given()
 
 
 class Code(NamedTuple):
@@ -42,27 +44,25 @@ class Code(NamedTuple):
 
 def read_code(
     function: Callable[..., Any],
-    gradient: Callable[..., Any] | None,
+    given: Given,
     box: Array,
     params: Mapping[str, float],
     columns: Mapping[str, Array],
+    kinds: Mapping[str, Column],
     faults: Mapping[str, str],
 ) -> Code:
     """`faults` says what is wrong with each column that is not among `columns`."""
     if faults:
         _require_unused(function, faults)
-    shapes = {name: column.shape[1:] for name, column in columns.items()}
-    constants, rows = np.array(list(params.values())), probe_rows(as_rows(columns))
+    constants, rows = np.array(list(params.values())), as_rows(columns)
     try:
-        calculus = python_calculus(
-            function, len(box), tuple(params), shapes, gradient, box=box, constants=constants, rows=rows
-        )
+        calculus = python_calculus(function, given, tuple(params), kinds, box=box, constants=constants, rows=rows)
     except GCTutorError as error:
         if not isinstance(error.__cause__, KeyError) or str(error.__cause__.args[0]) not in faults:
             raise
         raise GCTutorError(faults[str(error.__cause__.args[0])]) from None
     value = calculus.value
-    return Code(calculus, value.operations if isinstance(value, TapeProgram) else (function, gradient))
+    return Code(calculus, value.operations if isinstance(value, TapeProgram) else (function, given))
 
 
 def _require_unused(function: Callable[..., Any], faults: Mapping[str, str]) -> None:
@@ -80,7 +80,7 @@ def chosen_term(functions: Sequence[Any], params: list[str]) -> Callable[..., An
     """A list of functions as one loss, whose row of data is the place in the list."""
     if any(isinstance(function, str | sympy.Basic) for function in functions):
         raise GCTutorError("The terms must be all Python functions, or all formulas.")
-    terms = [UserCode(f, f"Term {i}", 1, tuple(params), {}, outputs=1).traceable() for i, f in enumerate(functions, 1)]
+    terms = [UserCode(f, 0, 1, tuple(params), what=f"Term {i}").traceable() for i, f in enumerate(functions, 1)]
 
     def one_of_the_terms(point: Array, /, **named: Any) -> Any:
         low, high = 0, len(terms)
@@ -107,7 +107,10 @@ def checked_box(box: ArrayLike) -> Array:
     return inputs.frozen(sides)
 
 
-def checked_bumps(bumps: tuple[Bump, ...], box: Array) -> tuple[Bump, ...]:
+def checked_bumps(bumps: Iterable[Bump], box: Array) -> tuple[Bump, ...]:
+    if not isinstance(bumps, Iterable):
+        raise GCTutorError(f"bumps must be a list, as in [gc.Bump([0], -1, 0.5)], not a {type(bumps).__name__}.")
+    bumps = tuple(bumps)
     if len(bumps) > MAX_BUMPS:
         raise GCTutorError(f"A landscape can have at most {MAX_BUMPS} wells and hills.")
     if not all(isinstance(bump, Bump) and len(bump.center) == len(box) for bump in bumps):
@@ -141,6 +144,12 @@ def require_slopes(function: Function, box: Array) -> None:
         field = Field(sampled, box)
         if field.gradient(clouds(landmarks(field), SCALES * field.size)[0]).any():
             return
+    if np.ptp(heights := sampled(points)) > sampled.rounding(points, 0).max():
+        low, high = coordinates(points[heights.argmin()]), coordinates(points[heights.argmax()])
+        raise FormulaError(
+            f"f is level except where it jumps, as it does between {low} and {high}. No gradient can see a jump, such "
+            "as that of floor, round, sign or a comparison. A rounded step is tanh(u/0.1)."
+        )
     raise FormulaError("f is constant, so every point is a global minimum and there is nothing to find.")
 
 
@@ -165,7 +174,7 @@ class Definition:
         bumps: Iterable[Bump] = (),
         title: str = "",
         terms: tuple[str, ...] = (),
-        gradient: Callable[..., Any] | None = None,
+        given: Given = _NOTHING_GIVEN,
     ) -> "Definition":
         sides, values, (columns, faults) = checked_box(box), checked_params(params), read_data(data)
         if shared := set(values) & set(columns):
@@ -174,15 +183,18 @@ class Definition:
         if isinstance(formula, sympy.Basic):
             formula = as_text(formula, len(sides), values, [*columns, *faults])
         if callable(formula):
-            code = read_code(formula, gradient, sides, values, columns, faults)
+            code = read_code(formula, given, sides, values, columns, described(columns, data), faults)
             formula = getattr(formula, "__name__", type(formula).__name__)
         elif not isinstance(formula, str):
             raise FormulaError(
                 "A formula is text, such as 'x^2 + y^2', a SymPy expression or a Python function, "
                 f"not a {type(formula).__name__}."
             )
-        elif gradient is not None:
-            raise GCTutorError("gradient= is for a function written in Python. A formula's is worked out exactly.")
+        elif any(part is not usual for part, usual in zip(given, _NOTHING_GIVEN, strict=True)):
+            raise GCTutorError(
+                "gradient=, hessian= and batched= are for a function written in Python. "
+                "A formula's derivatives are worked out exactly."
+            )
         elif columns or faults:
             columns = _formula_columns(formula, len(sides), values, columns, faults)
         return cls(formula, sides, values, columns, (), "", terms, code).replaced(bumps=bumps, title=title)
@@ -193,7 +205,7 @@ class Definition:
         if not isinstance(new.title, str) or len(new.title) > 200:
             raise GCTutorError("The title must be text of at most 200 characters.")
         box = checked_box(new.box)
-        return replace(new, box=box, params=checked_params(new.params), bumps=checked_bumps(tuple(new.bumps), box))
+        return replace(new, box=box, params=checked_params(new.params), bumps=checked_bumps(new.bumps, box))
 
     def fields(self) -> dict[str, Any]:
         """All but the data, as lists, numbers, text and bumps."""

@@ -19,12 +19,13 @@ from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array
 from gctutor.functions.formula import parse_mean
 from gctutor.functions.function import Bump, Function
-from gctutor.functions.opaque import opaque_calculus
+from gctutor.functions.opaque import OpaqueCalculus
 from gctutor.functions.printing import formula_text
+from gctutor.functions.python_code import Given
 from gctutor.landscapes import files
 from gctutor.landscapes.components import Component, Components, Orbit
 from gctutor.landscapes.definition import Definition
-from gctutor.landscapes.overrides import METHODS, attributes, keeping_bumps, require_consistent
+from gctutor.landscapes.overrides import METHODS, attributes, keeping_bumps, method_codes, require_consistent
 from gctutor.landscapes.stationary import StationaryPoints
 from gctutor.landscapes.survey import is_affordable, take_survey
 
@@ -60,6 +61,11 @@ class Landscape:
         A name for pictures and files.
     gradient : callable, optional
         For a Python function that cannot be differentiated automatically: its gradient, with the same arguments.
+    hessian : callable, optional
+        Its Hessian, likewise. Without it, differences of the gradient are taken.
+    batched : bool, default False
+        Whether these functions take n points at once, as a NumPy array of shape (n, dim), each with its own row of
+        data. They then return shapes (n,), (n, dim) and (n, dim, dim). See :doc:`/frameworks` for PyTorch and JAX.
 
     Raises
     ------
@@ -103,8 +109,11 @@ class Landscape:
         bumps: Iterable[Bump] = (),
         title: str = "",
         gradient: Callable[..., ArrayLike] | None = None,
+        hessian: Callable[..., ArrayLike] | None = None,
+        batched: bool = False,
     ) -> None:
-        self._define(Definition.checked(formula, box, params, data, bumps, title, gradient=gradient))
+        given = Given(gradient, hessian, batched)
+        self._define(Definition.checked(formula, box, params, data, bumps, title, given=given))
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -483,8 +492,7 @@ def function_of(landscape: Landscape) -> Function:
     if not (own and landscape._is_consistent):
         return landscape._function
     bare = landscape._bare if landscape.bumps else landscape
-    hessian, reason = bare.hessian if "hessian" in own else None, f"{type(bare).__name__} has its own {own[0]}"
-    calculus = opaque_calculus(bare, bare.gradient, hessian, bare.dim, reason, bare.box)
+    calculus = OpaqueCalculus(method_codes(bare, own), bare.box, f"{type(bare).__name__} has its own {own[0]}")
     return replace(landscape._function, calculus=calculus, rows=np.empty((1, 0)))
 
 

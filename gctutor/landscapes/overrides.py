@@ -12,7 +12,8 @@ from gctutor.core.errors import GCTutorError
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
 from gctutor.functions.function import bump_derivative
-from gctutor.functions.python_code import UserCode, require_gradient
+from gctutor.functions.python_code import first_mismatch
+from gctutor.functions.user_code import UserCode
 
 METHODS = ("__call__", "gradient", "hessian")  # in the order of their derivatives
 
@@ -38,25 +39,28 @@ def attributes(landscape: Any) -> dict[str, Any]:
     return {k: v for k, v in vars(landscape).items() if not isinstance(getattr(kind, k, None), cached_property)}
 
 
+def method_codes(landscape: Any, own: list[str]) -> list[UserCode]:
+    """Its value and gradient, and its Hessian if that is its own, as batched functions."""
+    name = type(landscape).__name__
+    return [
+        UserCode(getattr(landscape, method), order, landscape.dim, batched=True, what=f"{name}.{method}")
+        for order, method in enumerate(METHODS if "hessian" in own else METHODS[:2])
+    ]
+
+
 def require_consistent(landscape: Any, own: list[str]) -> None:
     """Raise unless the methods take many points at once, and each is the derivative of the one before."""
     name, box, dim = type(landscape).__name__, landscape.box, landscape.dim
-    points, way = spread(box, _PROBES + (dim == _PROBES), skip=1), 1 / np.sqrt(np.arange(dim) + np.pi)
+    points = spread(box, _PROBES + (dim == _PROBES), skip=1)
     for method in own:
         _require_vectorised(getattr(landscape, method), f"{name}.{method}", points, (dim,) * METHODS.index(method))
-    pairs = {"value and gradient": (lambda x: landscape(x), lambda x: landscape.gradient(x))}
-    if "hessian" in own:
-        pairs["gradient and Hessian"] = (lambda x: landscape.gradient(x) @ way, lambda x: landscape.hessian(x) @ way)
-    for what, (value, slope) in pairs.items():
-        try:
-            codes = UserCode(value, name, dim, (), {}, outputs=1), UserCode(slope, name, dim, (), {}, outputs=dim)
-            require_gradient(*codes, points, np.empty(0), box)
-        except GCTutorError as error:
-            where = str(error).partition(". ")[2]
-            raise GCTutorError(
-                f"The {what} of {name} do not agree. {where} Override __call__ and gradient together, or pass the "
-                "function to gc.Landscape, which differentiates it. To alter the steps alone, write a gc.Rule."
-            ) from None
+    if mismatch := first_mismatch(method_codes(landscape, own), points, np.empty(0), box):
+        order, where = mismatch
+        what = "value and gradient" if order == 1 else "gradient and Hessian"
+        raise GCTutorError(
+            f"The {what} of {name} do not agree. {where} Override __call__ and gradient together, or pass the "
+            "function to gc.Landscape, which differentiates it. To alter the steps alone, write a gc.Rule."
+        )
 
 
 def _require_vectorised(method: Callable[[Array], Any], name: str, points: Array, shape: tuple[int, ...]) -> None:

@@ -111,6 +111,8 @@ class MinibatchOracle(BuiltinOracle):
         *,
         params: Mapping[str, float] | None = None,
         gradient: Callable[..., ArrayLike] | None = None,
+        hessian: Callable[..., ArrayLike] | None = None,
+        batched: bool = False,
     ) -> MinibatchOracle:
         """Make one term from each row of a data set. The time to compile does not depend on the number of rows.
 
@@ -133,6 +135,11 @@ class MinibatchOracle(BuiltinOracle):
             The value of each named parameter.
         gradient : callable, optional
             For a Python function that cannot be differentiated automatically: its gradient, with the same arguments.
+        hessian : callable, optional
+            Its Hessian, likewise. Without it, differences of the gradient are taken.
+        batched : bool, default False
+            Whether these functions take n points at once, as a NumPy array of shape (n, dim), each with its own row
+            of data. They then return shapes (n,), (n, dim) and (n, dim, dim). See :doc:`/frameworks`.
 
         Returns
         -------
@@ -149,7 +156,8 @@ class MinibatchOracle(BuiltinOracle):
         name     kind       x       y       f
           p1  minimum  0.0000  1.0000  1.0000
         """
-        oracle, landscape = cls.__new__(cls), Landscape(loss, box, params, data=data, gradient=gradient)
+        landscape = Landscape(loss, box, params, data=data, gradient=gradient, hessian=hessian, batched=batched)
+        oracle = cls.__new__(cls)
         function = function_of(landscape)
         oracle._finish(landscape, batch_size, reshuffle, function.calculus.gradient, function.rows)
         return oracle

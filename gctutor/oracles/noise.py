@@ -11,10 +11,10 @@ from gctutor.core.display import coordinates
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
-from gctutor.functions.derivatives import stabilised
 from gctutor.functions.formula import lowered, parse
 from gctutor.functions.function import Function
 from gctutor.functions.names import coordinate_names, symbol
+from gctutor.functions.overflow import stabilised
 from gctutor.functions.program import Program, TapeProgram
 from gctutor.functions.singularities import find_zero
 from gctutor.landscapes.landscape import Landscape, function_of

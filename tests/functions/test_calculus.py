@@ -7,10 +7,10 @@ import scipy.special
 import sympy
 
 from gctutor.core.errors import GCTutorError
+from gctutor.functions.data import Column
 from gctutor.functions.function import Function
-from gctutor.functions.opaque import opaque_calculus
 from gctutor.functions.program import NotCompilable
-from gctutor.functions.python_code import python_calculus
+from gctutor.functions.python_code import Given, python_calculus
 
 NONE, NO_DATA = np.empty(0), np.empty((1, 0))
 
@@ -21,8 +21,9 @@ def cube(dim):
 
 def made(function, dim=2, gradient=None, params=None, columns=None, rows=NO_DATA):
     constants = np.array(list((params or {}).values()))
+    columns = {name: Column(shape) for name, shape in (columns or {}).items()}
     calculus = python_calculus(
-        function, dim, tuple(params or ()), columns or {}, gradient, box=cube(dim), constants=constants, rows=rows
+        function, Given(gradient), tuple(params or ()), columns, box=cube(dim), constants=constants, rows=rows
     )
     return Function(dim, calculus, constants, rows, np.empty((0, dim + 2)))
 
@@ -155,9 +156,7 @@ def wave_gradient(x):
 
 def test_untraceable_code_runs_with_its_gradient():
     f, traced, x = made(wave, 2, wave_gradient), made(lambda x: np.sin(x[0]) * x[1] ** 2), cube(2) / 3
-    vectorised = opaque_calculus(traced, traced.gradient, None, 2, "it is a test")
     np.testing.assert_allclose(f.hessian(x), traced.hessian(x), atol=1e-9)
-    np.testing.assert_allclose(vectorised.hessian(x, NONE), traced.hessian(x).reshape(2, 4), atol=1e-9)
     np.testing.assert_allclose(f.calculus.gradient_and_value(x, NONE), traced.calculus.gradient_and_value(x, NONE))
     with pytest.raises(NotCompilable, match="math module"):
         f.calculus.gradient.compile([0, 1], [0, 1])
@@ -184,7 +183,7 @@ def test_a_right_gradient_passes_where_differences_are_hard(function, gradient):
         (wave, lambda x: x[0], "2 real numbers"),
         (lambda x: x[2], None, "itself fails.*IndexError"),
         (lambda x, y: x + y, None, "takes y"),
-        (lambda x: x**2, None, r"one real number, not an array of shape \(2,\)"),
+        (lambda x: x**2, None, r"one real number, but it returns an array of shape \(2,\)"),
         (lambda x: None, None, "returns None"),
         (lambda x: x @ x + np.random.normal(), lambda x: 2 * x, "random numbers"),
     ],

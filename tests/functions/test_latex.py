@@ -91,7 +91,7 @@ def test_formulas_as_printed(text, dim):
         (r"\sin x/2", "ambiguous"),
         (r"\sin x\, y", "ambiguous"),
         (r"\sin{x}^2", "ambiguous"),
-        (r"\tan^{-1} x", "ambiguous"),
+        (r"\tan^{-2} x", "ambiguous"),
         (r"\|x\|^2 + x", "ambiguous"),
         (r"|\mathbf{x}|^2", "vector"),
         (r"\frac{x}{", "never closed"),
