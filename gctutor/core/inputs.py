@@ -2,8 +2,11 @@
 
 import math
 import reprlib
+from collections.abc import Callable
+from functools import wraps
 from numbers import Real
-from typing import Any, TypeAlias
+from types import MethodType
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +66,29 @@ def vectors(value: Any, dim: int, what: str) -> Array:
             f"the last axis must have length {dim}."
         )
     return result
+
+
+class StandIn:
+    """It takes the place of an array of points, to find out what some code does with them."""
+
+    def through(self, method: Callable[..., Any], dim: int) -> Any:
+        """What stands for the results of a method that treats each point by itself."""
+        raise NotImplementedError
+
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def pointwise(method: _Method) -> _Method:
+    """Marks a method of a landscape or an oracle whose result for one point does not depend on the other points."""
+
+    @wraps(method)
+    def marked(self: Any, x: Any, *arguments: Any, **options: Any) -> Any:
+        if isinstance(x, StandIn):
+            return x.through(MethodType(method, self), getattr(self, "landscape", self).dim)
+        return method(self, x, *arguments, **options)
+
+    return cast(_Method, marked)
 
 
 def frozen(values: NDArray[Any]) -> NDArray[Any]:

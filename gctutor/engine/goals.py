@@ -16,6 +16,8 @@ from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array, Mask
+from gctutor.core.own_code.attributes import Guarded
+from gctutor.core.own_code.memory import Watch
 from gctutor.engine.state import ARRIVED, DIVERGED, RUNNING
 from gctutor.functions.function import Function
 from gctutor.functions.program import NotCompilable, Program
@@ -24,7 +26,7 @@ from gctutor.landscapes.landscape import Landscape, function_of
 from gctutor.landscapes.target import Target
 
 
-class Goal:
+class Goal(Guarded):
     """The set that a run has to reach. Subclass it to add your own, and pass one as `until`.
 
     Write it in NumPy for one point. It is compiled if it can be. A goal that does not need f is better given as a plain
@@ -45,6 +47,8 @@ class Goal:
     >>> run.outcome
     'arrived'
     """
+
+    _replaceable = ("reached", "ceiling")
 
     @property
     def ceiling(self) -> float:
@@ -175,12 +179,13 @@ class StoppingCondition:
         else:
             test, function, ceiling = goal, None, math.inf
         values = [function(start)] if function else []
-        _answer(test(start.copy(), *values))  # so that a faulty goal fails here, and in its own words
-        try:
-            program = _traced(test, landscape.box, *map(float, values))
-            obstacle = ""
-        except NotCompilable as reason:
-            program, obstacle = None, f"the goal cannot be compiled: {reason}"
+        with goal_watch(test).watching():
+            _answer(test(start.copy(), *values))  # so that a faulty goal fails here, and in its own words
+            try:
+                program = _traced(test, landscape.box, *map(float, values))
+                obstacle = ""
+            except NotCompilable as reason:
+                program, obstacle = None, f"the goal cannot be compiled: {reason}"
         return cls(goal, home, far, -math.inf, test, function, program, obstacle, ceiling)
 
     @property
@@ -217,6 +222,11 @@ class StoppingCondition:
         if self.program:
             return self.program(np.column_stack([points, *values]), np.empty(0))[:, 0] != 0
         return np.array([_answer(test(*arguments)) for arguments in zip(points, *values, strict=True)])
+
+
+def goal_watch(test: Callable[..., Any]) -> Watch:
+    cure = "A goal is a set of points. For a condition on a run's past, look through the points of gc.trajectory."
+    return Watch(test, "The goal", cure, "A goal is a set of points, and must give one answer for each.")
 
 
 def _traced(test: Callable[..., Any], box: Array, height: float | None = None) -> Program:

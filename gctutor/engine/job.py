@@ -7,6 +7,7 @@ import hashlib
 import math
 import pickle
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property, lru_cache
 from threading import Event
@@ -20,20 +21,23 @@ from gctutor.core.display import coordinates
 from gctutor.core.errors import GCTutorError
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array, Words
+from gctutor.core.own_code.memory import Watch
+from gctutor.core.own_code.reach import Reach
 from gctutor.engine.compiled import CompiledLoop, compile_kernel, compiling
-from gctutor.engine.goals import Ball, StoppingCondition, Until
-from gctutor.engine.numpy_loop import NumPyLoop, Sampler
+from gctutor.engine.goals import Ball, StoppingCondition, Until, goal_watch
+from gctutor.engine.numpy_loop import NumPyLoop
 from gctutor.engine.rules import Rule, UpdateRule
-from gctutor.engine.schedules import Eta, checked_eta, step_sizes
+from gctutor.engine.schedules import Eta, checked_eta, schedule_watch, step_sizes
 from gctutor.engine.screening import ScreenedLoop
 from gctutor.engine.state import ARRIVED, NO_RECORD, Loop, Record, Runs, Stretch
 from gctutor.functions.program import NotCompilable
 from gctutor.landscapes.components import Component
 from gctutor.landscapes.landscape import Landscape, Place, locate
 from gctutor.landscapes.target import Targets, checked_goal
-from gctutor.oracles.base import Oracle, noise_of, require_oracle
+from gctutor.oracles.base import Oracle, is_reshuffled, noise_of, require_oracle, sampler_of
 from gctutor.oracles.draw import VECTOR
 from gctutor.oracles.noise import Noise
+from gctutor.oracles.sampler import Sampler, watch_of
 
 MAX_STEPS = 10**12  # for one run: hours, even at the quickest
 COMPILED = "compiled kernel"
@@ -94,7 +98,7 @@ class Job:
                 "hitting time is 0. Start elsewhere."
             )
         period = None if restart_every is None else inputs.count(restart_every, "restart_every", MAX_STEPS)
-        return cls(oracle, noise_of(oracle) or Sampler.of(oracle), start, eta, rule, finish, period)
+        return cls(oracle, _noise(oracle), start, eta, rule, finish, period)
 
     def without_goal(self) -> "Job":
         """The same runs, with no goal to stop them."""
@@ -133,6 +137,26 @@ class Job:
 
     def advance(self, runs: Runs, steps: int, record: Record = NO_RECORD, stop: Event | None = None) -> Runs:
         """Continue some runs. They are left as they were, so an executor may safely repeat the call."""
+        with ExitStack() as stack:
+            for watch in self._watches:
+                stack.enter_context(watch.watching())
+            return self._advanced(runs, steps, record, stop)
+
+    @cached_property
+    def _watches(self) -> list[Watch]:
+        """On the user's code that is called as it stands. What was compiled is no longer called."""
+        watches = []
+        if isinstance(self.noise, Sampler):
+            watches.append(watch_of(self.noise.sample, self.noise.name))
+        if self.rule and self.rule.obstacle:
+            watches.append(self.rule.watch())
+        if self.finish.test and self.finish.obstacle:
+            watches.append(goal_watch(self.finish.test))
+        if callable(self.eta):
+            watches.append(schedule_watch(self.eta))
+        return watches
+
+    def _advanced(self, runs: Runs, steps: int, record: Record, stop: Event | None) -> Runs:
         loop, _ = self._loop_and_name
         runs = runs.copy()
         period = self.restart_every or MAX_STEPS
@@ -201,7 +225,16 @@ class Job:
 
     @cached_property
     def digest(self) -> str:
-        """The same in every session for the same setting. Code is told apart by its name and by what it does."""
+        """The same in every session for the same setting, as it was when this was first asked for."""
+        rule = self.rule and self.rule.rule
+        ball = self.finish.ball
+        goal = (ball.delta, _rounded(ball.target.centers)) if ball else (self.finish.test, self.finish.ceiling)
+        code = [self.oracle.sample, self.oracle.landscape, self.eta, rule and (rule.init, rule.update), goal]
+        return f"{self.trial_digest}-{Reach(*code, whole=True).digest()[:32]}"
+
+    @cached_property
+    def trial_digest(self) -> str:
+        """Of the names, the start and a few steps. It stands in for what cannot be read, such as a library's state."""
         landscape = self.oracle.landscape
         places = spread(landscape.box, 64)
         some_steps = np.r_[0, 4 ** np.arange(6)]
@@ -239,6 +272,22 @@ def _fastest_loop(noise: Noise | Sampler, rule: UpdateRule | None, finish: Stopp
             compile_kernel()
             return loop, COMPILED
     return NumPyLoop(noise, rule, finish), f"NumPy loop, because {'; and '.join(filter(None, obstacles))}"
+
+
+def _noise(oracle: Oracle) -> Noise | Sampler:
+    if noise := noise_of(oracle):
+        return noise
+    if is_reshuffled(oracle):
+        raise GCTutorError(
+            f"{type(oracle).__name__} has its own sample, which cannot know where a run is in its epoch. "
+            "Leave out reshuffle=True."
+        )
+    return sampler_of(oracle)
+
+
+def _rounded(points: Array) -> Array:
+    """The last digits of a critical point may differ from one machine to another. Adding 0 turns −0 into 0."""
+    return points.round(6) + 0.0
 
 
 def _name(part: Any) -> str:

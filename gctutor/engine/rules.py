@@ -23,17 +23,19 @@ import numpy as np
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
+from gctutor.core.own_code.attributes import Guarded
+from gctutor.core.own_code.memory import Watch
 from gctutor.functions.program import NotCompilable, Program, staged
 from gctutor.functions.tracing import trace
 
 
-class Rule:
+class Rule(Guarded):
     r"""How a stochastic gradient becomes a step. Subclass it to add an optimiser, and pass one as `method`.
 
     .. math:: (d_n, s_{n+1}) = \text{update}(G_n, s_n, n), \quad x_{n+1} = x_n - η d_n
 
-    Write it in NumPy for one run. It is compiled if it can be, and otherwise runs as it stands. Whatever it remembers
-    must be in the state s, since all the runs share the one rule.
+    Write it in NumPy for one run. It is compiled if it can be, and otherwise runs as it stands. All the runs share
+    the one rule, so what it remembers goes in the state s. A rule that keeps it anywhere else is refused.
 
     See Also
     --------
@@ -54,6 +56,8 @@ class Rule:
     >>> gc.trajectory(oracle, "p3", eta=0.1, delta=0.1, method=RMSProp(), rng=0).outcome
     'arrived'
     """
+
+    _replaceable = ("init", "update")
 
     def init(self, dim: int) -> Any:
         """The state with which a run begins. By default, an empty array.
@@ -244,6 +248,7 @@ class CyclicStep(Rule):
 
 
 _MOST_STATE = 50_000  # numbers: room for a matrix in 200 dimensions
+_NOISE_CURE = "Draw random numbers in the oracle, whose sample(x, rng) is given a stream for each run."
 
 
 class UpdateRule:
@@ -256,16 +261,22 @@ class UpdateRule:
             raise GCTutorError(f"method must be a rule such as gc.Adam(), not {reprlib.repr(rule)}. {advice}")
         self.rule, self.dim = rule, dim
         self.name = type(rule).__name__
-        self._form = rule.init(dim)  # how the state's arrays, its leaves, are nested
-        self._shapes, self.initial = self._first_state()
-        self._require_repeatable()
+        with Watch(rule.init, f"{self.name}.init", None, _NOISE_CURE).watching():
+            self._form = rule.init(dim)  # how the state's arrays, its leaves, are nested
         self.program: Program | None = None  # of the gradient and the state; all it needs of n is in its constants
         self.obstacle = ""
-        try:
-            traced = trace(self._update, [(dim,), *self._shapes, ()])
-            self._of_n, self.program = staged(traced)
-        except NotCompilable as reason:
-            self.obstacle = f"{self.name}.update cannot be compiled: {reason}"
+        with self.watch().watching():
+            self._shapes, self.initial = self._first_state()
+            try:
+                traced = trace(self._update, [(dim,), *self._shapes, ()])
+                self._of_n, self.program = staged(traced)
+            except NotCompilable as reason:
+                self.obstacle = f"{self.name}.update cannot be compiled: {reason}"
+        self._require_repeatable()
+
+    def watch(self) -> Watch:
+        cure = "Keep it in the state, which init(dim) begins and update returns, and not on self. The step number is n."
+        return Watch(self.rule.update, f"{self.name}.update", cure, _NOISE_CURE)
 
     def __call__(self, gradients: Array, memory: Array, n: int) -> tuple[Array, Array]:
         """The directions and the next memory, with a row for each run."""

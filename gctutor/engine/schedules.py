@@ -10,19 +10,29 @@ import numpy as np
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
+from gctutor.core.own_code.memory import Watch
 
 Eta = float | Callable[[int], float]
 
 _TRIED = 1000  # steps, in which a schedule must be positive at least once
 _AT_ONCE = 1 << 14  # calls of a schedule between two looks at Ctrl-C
+_CURE = "Write it as a function of n alone, as in lambda n: 0.1 * 0.999**n."
 
 
 def checked_eta(eta: Eta) -> Eta:
     if not callable(eta):
         return inputs.positive(eta, "The step size eta")
-    if not any(_size(eta, n) for n in range(_TRIED)):
+    with schedule_watch(eta).watching():
+        first = next((n for n in range(_TRIED) if _size(eta, n)), None)
+    if first is None:
         raise GCTutorError(f"The step size eta(n) must be positive, but it is 0 for all of the first {_TRIED:,} steps.")
+    if _size(eta, first) != _size(eta, first):
+        raise GCTutorError(f"The step size eta({first}) gave two different results. {_CURE}")
     return eta
+
+
+def schedule_watch(eta: Callable[[int], float]) -> Watch:
+    return Watch(eta, "The step size eta(n)", _CURE, _CURE)
 
 
 def step_sizes(eta: Eta, first: int, count: int) -> Array:

@@ -187,6 +187,19 @@ def simulate(
     return HittingTimes.of(job, streams, state, interrupted, engine)
 
 
+def is_reproduced(earlier: HittingTimes, job: Job, team: Crew) -> bool:
+    """Whether this job, given the streams of some earlier runs, ends every one of them as it ended then."""
+    if earlier.streams is None:
+        return False
+    again = simulate(job, earlier.streams, max(int(earlier.steps.max()), 1), team, lambda ended: None)
+    if again.interrupted:
+        raise KeyboardInterrupt
+    ends_agree = np.allclose(again.ends, earlier.ends, equal_nan=True)
+    return (
+        ends_agree and np.array_equal(again.steps, earlier.steps) and np.array_equal(again.outcomes, earlier.outcomes)
+    )
+
+
 def _rounds(job: Job, state: Runs, horizon: int, budget: float, size: int, team: Crew) -> Iterator[Runs]:
     """Advance all unfinished runs by equal lengths, so that where they stop is the same for any number of workers.
 

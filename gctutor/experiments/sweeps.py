@@ -27,7 +27,7 @@ from gctutor.engine.job import Job
 from gctutor.engine.rules import Rule
 from gctutor.engine.state import OUTCOMES, Progress
 from gctutor.experiments.fits import Fit, fit_line, is_usable
-from gctutor.experiments.hitting import Crew, crew, simulate
+from gctutor.experiments.hitting import Crew, crew, is_reproduced, simulate
 from gctutor.experiments.runs import HittingTimes
 from gctutor.landscapes.landscape import Place
 from gctutor.landscapes.target import Targets
@@ -309,9 +309,10 @@ def sweep(
     require_goal(delta, until)
     jobs = sweep_jobs(oracle, start, etas, delta, targets, method, until, restart_every)
     runs = jobs[0].run_count(runs)
-    kept = {} if resume is None else _finished(resume, jobs, runs, max_steps)
+    digests = [job.digest for job in jobs]  # now, since the user's objects may have changed by the time of a save
     results: list[HittingTimes] = []
     with crew(workers, executor) as team, progress_bar(runs * len(jobs)) as bar:
+        kept = {} if resume is None else _finished(resume, jobs, digests, runs, max_steps, team)
         try:
             for result in run_sweep(jobs, runs, rng, max_steps, team, lambda ended: bar.update(ended - bar.n), kept):
                 results.append(result)
@@ -326,7 +327,12 @@ def sweep(
 
 
 def _finished(
-    earlier: Sweep | str | os.PathLike[str], jobs: Sequence[Job], runs: int, max_steps: int | None
+    earlier: Sweep | str | os.PathLike[str],
+    jobs: Sequence[Job],
+    digests: Sequence[str],
+    runs: int,
+    max_steps: int | None,
+    team: Crew,
 ) -> dict[int, HittingTimes]:
     """The earlier results that need no more work, by the number of their job."""
     if not isinstance(earlier, Sweep | str | os.PathLike):
@@ -337,13 +343,18 @@ def _finished(
         if number is None:
             raise GCTutorError(f"The earlier sweep has the step size {result.eta!r}, and etas would leave it out.")
         job = free.pop(number)
-        if setting != job.digest or len(result.steps) != runs:
-            raise GCTutorError(
-                "The earlier sweep was made with another landscape, noise, start, goal, rule or number of runs, so "
-                "the two cannot be joined."
-            )
         has_more_to_do = result.censored and max_steps is not None and max_steps > result.steps.max()
-        if not (result.interrupted or has_more_to_do):
+        is_finished = not (result.interrupted or has_more_to_do)
+        is_same = setting == digests[number]
+        if setting == job.trial_digest:  # all that a file of version 1 holds, which misses small changes
+            is_same = not is_finished or is_reproduced(result, job, team)
+        if not is_same or len(result.steps) != runs:
+            raise GCTutorError(
+                "The earlier sweep was made with another landscape, noise, start, goal, rule or number of runs, or "
+                "their code or a value that it reads has changed, so the two cannot be joined. Undo the change, or "
+                "leave out resume= to begin afresh."
+            )
+        if is_finished:
             kept[number] = replace(result, job=job)
     return kept
 
@@ -391,7 +402,7 @@ def _after(progress: Progress, before: int, ended: int) -> None:
 
 
 # The sweep file is a NumPy .npz archive of plain arrays, with a JSON header. Nothing in it is ever unpickled.
-FORMAT, VERSION = "gctutor-sweep", 1
+FORMAT, VERSION = "gctutor-sweep", 2
 MAX_BYTES = 2_000_000_000  # once unpacked
 
 

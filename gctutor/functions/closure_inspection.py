@@ -101,7 +101,7 @@ def rebound(item: Any, seen: dict[int, Any]) -> Any:
     Neither NumPy nor the original is touched, so other threads see nothing of it.
     """
     if id(item) in _BY_IDENTITY or id(item) in seen:
-        return _BY_IDENTITY.get(id(item)) or seen[id(item)]
+        return seen[id(item)] if id(item) in seen else _BY_IDENTITY[id(item)]
     if isinstance(item, ModuleType):
         return _Module(item, seen)
     if isinstance(item, np.ufunc):

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from gctutor.core.display import coordinates, listing
 from gctutor.core.errors import FormulaError, GCTutorError, warn
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
+from gctutor.core.own_code.reach import Reach
 from gctutor.functions.data import Column, as_rows, described, probe_rows, read_data
 from gctutor.functions.formula import Reading, formula_calculus, parse_mean, read
 from gctutor.functions.function import MAX_BUMPS, Bump, Calculus, Function
@@ -216,6 +218,14 @@ class Definition:
         same = self.fields() == other.fields() and self.data.keys() == other.data.keys()
         same &= (self.code and self.code.identity) == (other.code and other.code.identity)
         return same and all(np.array_equal(column, other.data[name]) for name, column in self.data.items())
+
+    @cached_property
+    def contents(self) -> tuple[Any, ...]:
+        """All that f depends on: a digest of what is fixed, and any functions that are still called as they stand."""
+        fixed = self.formula, self.terms, self.box, self.params, self.data, self.bumps
+        if self.code and not isinstance(self.code.calculus.value, TapeProgram):
+            return Reach(fixed, whole=True).digest(), self.code.identity
+        return (Reach(fixed, repr(self.code and self.code.identity), whole=True).digest(),)
 
     def arguments(self) -> str:
         """As they would be typed, unless the data is too long to show."""

@@ -17,6 +17,8 @@ from gctutor.core import inputs
 from gctutor.core.display import coordinates, listing
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array
+from gctutor.core.own_code.attributes import Guarded
+from gctutor.core.own_code.reach import attributes, own_classes
 from gctutor.functions.formula import parse_mean
 from gctutor.functions.function import Bump, Function
 from gctutor.functions.opaque import OpaqueCalculus
@@ -25,7 +27,7 @@ from gctutor.functions.python_code import Given
 from gctutor.landscapes import files
 from gctutor.landscapes.components import Component, Components, Orbit
 from gctutor.landscapes.definition import Definition
-from gctutor.landscapes.overrides import METHODS, attributes, keeping_bumps, method_codes, require_consistent
+from gctutor.landscapes.overrides import METHODS, keeping_bumps, method_codes, require_consistent
 from gctutor.landscapes.stationary import StationaryPoints
 from gctutor.landscapes.survey import is_affordable, take_survey
 
@@ -36,7 +38,7 @@ _OWN_STATE = {"_definition", "_function"}
 _MAX_TYPESET_DIM = 12  # above it, a formula with its sums written out would fill the page
 
 
-class Landscape:
+class Landscape(Guarded):
     r"""A function f of 1 to 200 coordinates, with its derivatives and critical points.
 
     It is immutable: edits return new landscapes. A subclass may override `__call__` and `gradient` together, and
@@ -158,6 +160,7 @@ class Landscape:
         """The name for pictures and files."""
         return self._definition.title
 
+    @inputs.pointwise
     def __call__(self, x: ArrayLike) -> Array:
         """The value of f.
 
@@ -180,6 +183,7 @@ class Landscape:
         """
         return self._function(inputs.vectors(x, self.dim, "x"))
 
+    @inputs.pointwise
     def gradient(self, x: ArrayLike) -> Array:
         """The gradient ∇f.
 
@@ -201,6 +205,7 @@ class Landscape:
         """
         return self._function.gradient(inputs.vectors(x, self.dim, "x"))
 
+    @inputs.pointwise
     def hessian(self, x: ArrayLike) -> Array:
         """The matrix ∇²f of second derivatives.
 
@@ -442,6 +447,20 @@ class Landscape:
 
     def _repr_latex_(self) -> str | None:
         return rf"$\displaystyle {function_of(self).latex()}$" if self.dim <= _MAX_TYPESET_DIM else None
+
+    def _contents(self, *, whole: bool) -> dict[str, Any] | None:
+        if not whole:
+            return None
+        own = {name: value for name, value in attributes(self).items() if name not in _OWN_STATE}
+        methods = {name: getattr(type(self), name) for name in _overridden(type(self))}
+        return {**own, **methods, "_definition": self._definition.contents}
+
+    def _why_ignored(self, name: str) -> str:
+        is_unused = attributes(self).keys() == vars(self).keys()  # nothing has been worked out from the old value
+        if own_classes(type(self)) and is_unused and not hasattr(Landscape, name):
+            return super()._why_ignored(name)
+        edit = f"landscape.with_params({name}=...)" if name in self.params else f"{type(self).__name__}(...)"
+        return f"A landscape is fixed once it is made. Make another, with {edit}, and a new oracle for it."
 
     @cached_property
     def _bare(self) -> Landscape:

@@ -1,7 +1,7 @@
 """The function of a subclass of `Landscape` that has its own value, gradient or Hessian."""
 
 from collections.abc import Callable
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ _PROBES = 7  # points of the box at which the methods are compared
 def keeping_bumps(method: Callable[..., Array], order: int) -> Callable[..., Array]:
     """A subclass's method describes f without wells and hills. They are added here, whether it calls super or not."""
 
+    @inputs.pointwise
     @wraps(method)
     def with_bumps(self: Any, x: ArrayLike, *arguments: Any, **options: Any) -> Array:
         if not self.bumps:
@@ -31,12 +32,6 @@ def keeping_bumps(method: Callable[..., Array], order: int) -> Callable[..., Arr
         return method(self._bare, x, *arguments, **options) + bumps
 
     return with_bumps
-
-
-def attributes(landscape: Any) -> dict[str, Any]:
-    """All that it holds, but for what is worked out on demand."""
-    kind = type(landscape)
-    return {k: v for k, v in vars(landscape).items() if not isinstance(getattr(kind, k, None), cached_property)}
 
 
 def method_codes(landscape: Any, own: list[str]) -> list[UserCode]:

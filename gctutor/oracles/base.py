@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,19 +11,27 @@ from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.geometry import flat
 from gctutor.core.inputs import Array
+from gctutor.core.own_code.attributes import Guarded, own_usage
+from gctutor.core.own_code.reach import Reach, attributes, own_classes
 from gctutor.landscapes.landscape import Landscape
+from gctutor.oracles.consistency import Contradiction, contradiction
 from gctutor.oracles.draw import gradients
 from gctutor.oracles.laws.law import Law
 from gctutor.oracles.noise import Noise
+from gctutor.oracles.sampler import Sampler
+
+_KEPT_VERDICTS = 256  # on own Hamiltonians: more oracles than a session is likely to go back to
+_verdicts: dict[str, Contradiction | None] = {}  # by the digest of all that `sample` and `hamiltonian` depend on
 
 
-class Oracle:
+class Oracle(Guarded):
     r"""A source of stochastic gradients. Subclass it to add a noise model.
 
     .. math:: G(x) = ∇f(x) + Z, \quad \mathbb{E}[Z] = 0
 
     A subclass defines `sample`, for simulation, and `hamiltonian`, for the theory. Both take arrays of shape (..., dim)
-    and should be vectorised with NumPy. The rest is derived numerically.
+    and should be vectorised with NumPy. The rest is derived numerically. If it defines both, the theory first tests
+    one against the other.
 
     Parameters
     ----------
@@ -46,6 +56,8 @@ class Oracle:
     >>> round(gc.transition_graph(oracle).energy("p3"), 3)
     0.186
     """
+
+    _replaceable = ("sample", "hamiltonian")
 
     def __init__(self, landscape: Landscape) -> None:
         self.landscape = oracle_landscape(landscape)
@@ -126,8 +138,10 @@ class Oracle:
         array([0. , 0.5])
         """
         x, v = self._pair(x, v, "v")
+        require_consistent(self)
         return self._derived_law().lagrangian(x, v)[()]
 
+    @inputs.pointwise
     def covariance(self, x: ArrayLike) -> Array:
         """The covariance of G(x), which is the Hessian of H in p at p = 0.
 
@@ -183,6 +197,8 @@ def require_oracle(oracle: Oracle) -> Landscape:
         )
     if not isinstance(getattr(oracle, "landscape", None), Landscape):
         raise GCTutorError(f"{type(oracle).__name__} has no landscape. Call super().__init__(landscape) in __init__.")
+    if isinstance(oracle, BuiltinOracle):
+        oracle._require_no_ignored_setting()
     return oracle.landscape
 
 
@@ -196,6 +212,7 @@ class BuiltinOracle(Oracle):
         super().__init__(law.landscape)
         self._sampled_noise, self._exact_law = noise, law
 
+    @inputs.pointwise
     def sample(self, x: ArrayLike, rng: inputs.Seed = None) -> Array:
         """One independent stochastic gradient G for each point of x, from the code that simulations use."""
         x = inputs.vectors(x, self.landscape.dim, "x")
@@ -208,6 +225,51 @@ class BuiltinOracle(Oracle):
 
     def _derived_law(self) -> Law:
         return self._exact_law if _inherits(self, "hamiltonian") else super()._derived_law()
+
+    def _settings(self) -> dict[str, Any]:
+        """What its noise was made with, by the names of the constructors' arguments."""
+        noise = self._sampled_noise
+        if noise.batches:
+            return {"batch_size": noise.batches.size, "reshuffle": noise.batches.reshuffle}
+        if noise.variance:
+            return {"variance": noise.variance.formula}
+        size = {"sigma": noise.sigma} if noise.sigma else {"cov": noise.covariance}
+        return size | ({"radius": noise.radius} if noise.is_bounded else {})
+
+    def _contents(self, *, whole: bool) -> dict[str, Any]:
+        derived = ("_sampled_noise", "_exact_law", "_batches")
+        own = {name: value for name, value in attributes(self).items() if name not in derived}
+        return own | {"_settings": self._settings()}
+
+    def _why_ignored(self, name: str) -> str:
+        read = own_usage(self).read
+        draws_builtin_noise = _inherits(self, "sample") or ".sample" in read
+        is_built_in = name == "landscape" or (name in self._settings() and draws_builtin_noise)
+        if own_classes(type(self)) and not is_built_in:
+            return super()._why_ignored(name)
+        if not is_built_in and f".{name}" in read:  # by a function that was set as its sample
+            return ""
+        return f"Its noise is fixed once it is made. Make another {type(self).__name__}, and pass it the new value."
+
+    def _require_no_ignored_setting(self) -> None:
+        """As a subclass might make, with `sigma = 10` in its body or `self.sigma = 10` in one of its methods."""
+        for name, value in self._settings().items():
+            if hasattr(self, name) and _differ(getattr(self, name), value) and f".{name}" not in own_usage(self).read:
+                raise GCTutorError(
+                    f"This {type(self).__name__} has {name} = {getattr(self, name)!r}, which nothing reads: its noise "
+                    f"was made with {name} = {value!r}. Pass the value to super().__init__, or rename the attribute."
+                )
+
+
+def _differ(given: Any, built: Any) -> bool:
+    try:
+        return not np.allclose(given, built, rtol=1e-9, atol=0)
+    except (TypeError, ValueError):  # text, or another shape
+        return not np.array_equal(given, built)
+
+
+def sampler_of(oracle: Oracle) -> Sampler:
+    return Sampler.of(oracle.sample, oracle.landscape, f"{type(oracle).__name__}.sample")
 
 
 def noise_of(oracle: Oracle) -> Noise | None:
@@ -229,7 +291,35 @@ def require_independent_draws(oracle: Oracle, what: str) -> None:
         )
 
 
+def contradiction_in(oracle: Oracle) -> Contradiction | None:
+    """Between its samples and its Hamiltonian, if it has both and they are not both built in."""
+    if is_builtin(oracle) or _inherits(oracle, "sample", Oracle) or _inherits(oracle, "hamiltonian", Oracle):
+        return None
+    digest = Reach(oracle.sample, oracle.hamiltonian, whole=True).digest()
+    if digest in _verdicts:
+        return _verdicts[digest]
+    verdict = contradiction(sampler_of(oracle), oracle._derived_law())
+    if len(_verdicts) >= _KEPT_VERDICTS:
+        _verdicts.clear()
+    _verdicts[digest] = verdict
+    return verdict
+
+
+def require_consistent(oracle: Oracle) -> None:
+    if found := contradiction_in(oracle):
+        name = type(oracle).__name__
+        if _inherits(oracle, "hamiltonian"):
+            raise GCTutorError(
+                f"{name} has its own sample, and the hamiltonian that it inherits describes another noise. Give it a "
+                "hamiltonian(self, x, p) of its own for the theory. Simulation needs none."
+            )
+        raise GCTutorError(
+            f"{name}.hamiltonian does not describe the noise that {name}.sample draws: {found.evidence}."
+        )
+
+
 def law_of(oracle: Oracle) -> Law:
+    require_consistent(oracle)
     if is_reshuffled(oracle):
         warn("The theory describes minibatches drawn with replacement. Reshuffled epochs have a different law.")
     if _inherits(oracle, "hamiltonian") and not _inherits(oracle, "sample"):
@@ -245,5 +335,5 @@ def is_builtin(oracle: Oracle) -> bool:
     return _inherits(oracle, "sample") and _inherits(oracle, "hamiltonian")
 
 
-def _inherits(oracle: Oracle, method: str) -> bool:
-    return getattr(getattr(oracle, method), "__func__", None) is getattr(BuiltinOracle, method)
+def _inherits(oracle: Oracle, method: str, base: type[Oracle] = BuiltinOracle) -> bool:
+    return getattr(getattr(oracle, method), "__func__", None) is getattr(base, method)

@@ -183,6 +183,7 @@ class MinibatchOracle(BuiltinOracle):
         if not (np.ptp(probed, axis=1).any() or np.ptp(self.gradients(points[:2]), axis=1).any()):
             raise GCTutorError("All the terms have the same gradient, so there is no noise and SGD cannot escape.")
 
+    @inputs.pointwise
     def gradients(self, x: ArrayLike) -> Array:
         """The gradient of every term.
 

@@ -17,7 +17,7 @@ from gctutor.core.geometry import grid, norm, spread
 from gctutor.core.inputs import Array
 from gctutor.landscapes.landscape import survey_of
 from gctutor.landscapes.survey import MAX_CENSUS_DIM
-from gctutor.oracles.base import Oracle, law_of, require_oracle
+from gctutor.oracles.base import Oracle, contradiction_in, law_of, require_consistent, require_oracle, sampler_of
 from gctutor.theory.minimum_action.chains import ComponentCosts, CostsFrom
 from gctutor.theory.minimum_action.heteroclinic import heteroclinic_graph
 from gctutor.theory.noise_levels import reversing_variances, variance_proxies
@@ -258,7 +258,7 @@ def _finite(oracle: Oracle) -> tuple[Verdict, str]:
 def _proper(oracle: Oracle) -> tuple[Verdict, str]:
     landscape = oracle.landscape
     points = np.vstack([spread(landscape.box, 512), *(c.point for c in landscape.critical_components)])
-    draws = oracle.sample(np.tile(points[1:5], (5000, 1)), np.random.default_rng(0)).reshape(5000, 4, -1)
+    draws = sampler_of(oracle)(np.tile(points[1:5], (5000, 1)), np.random.default_rng(0)).reshape(5000, 4, -1)
     errors = draws - landscape.gradient(points[1:5])
     score = np.abs(errors.mean(axis=0)) / (errors.std(axis=0) / np.sqrt(len(draws)) + 1e-9 * np.abs(draws).max())
     if score.max() > 5:
@@ -273,13 +273,23 @@ def _proper(oracle: Oracle) -> tuple[Verdict, str]:
             "fails",
             f"at {coordinates(points[np.where(silent, smallest, np.inf).argmin()])} there is a direction with no noise",
         )
-    ratio = errors.var(axis=0).sum() / np.trace(oracle.covariance(points[1:5]), axis1=1, axis2=2).sum()
-    if not 2 / 3 < ratio < 3 / 2:
-        return "cannot tell", f"the samples have {ratio:.2g} times the variance that the Hamiltonian implies"
     return "holds", f"no bias seen; the variance is at least {smallest.min():.3g} in every direction"
 
 
+def _up_to_its_mean(oracle: Oracle) -> Oracle:
+    """An oracle whose Hamiltonian has the size and the tails of this one's samples. Only 2a is about their mean."""
+    found = contradiction_in(oracle)
+    if not (found and found.is_only_the_mean):
+        require_consistent(oracle)
+        return oracle
+    unsampled = Oracle(oracle.landscape)
+    unsampled.hamiltonian = oracle.hamiltonian  # type: ignore[method-assign]
+    require_unbiased(unsampled)
+    return unsampled
+
+
 def _sizes(oracle: Oracle) -> Array:
+    oracle = _up_to_its_mean(oracle)
     return on_spheres(oracle.landscape, lambda x: np.sqrt(np.trace(oracle.covariance(x), axis1=-2, axis2=-1)), -1)
 
 
@@ -289,6 +299,7 @@ def _mild(oracle: Oracle) -> tuple[Verdict, str]:
 
 
 def _light_in_the_box(oracle: Oracle) -> tuple[Verdict, str]:
+    oracle = _up_to_its_mean(oracle)
     landscape = oracle.landscape
     if np.isinf(law_of(oracle).value(spread(landscape.box, 4), np.full(landscape.dim, 1e-12))).any():
         return "fails", "the tails are heavy: the mean of exp(pZ) is infinite however small p is"

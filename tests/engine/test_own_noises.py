@@ -1,8 +1,11 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from noises import ORACLES, WELLS
+from numpy.random import normal
+from own_samples import ONE_BY_ONE, TOGETHER
 from scipy import stats
 
 import gctutor as gc
@@ -16,26 +19,6 @@ def own(noise):
             return noise(self, x, rng)
 
     return Own(WELLS, 3)
-
-
-def sometimes_picky(self, x, rng):
-    g = gc.GaussianOracle.sample(self, x, rng)
-    if (near := np.abs(x[:, 0] - 0.2) < 0.01).any():
-        g[near] += rng.laplace(size=(near.sum(), 2))
-    return g
-
-
-TOGETHER = {
-    "inherited": gc.GaussianOracle.sample,
-    "Student": lambda self, x, rng: WELLS.gradient(x) + 2 * rng.standard_t(9, x.shape).clip(-6, 6),
-    "SciPy": lambda self, x, rng: WELLS.gradient(x) + stats.uniform.rvs(-5, 10, size=x.shape, random_state=rng),
-    "varying": lambda self, x, rng: rng.normal(WELLS.gradient(x), 3 + np.tanh(x)),
-    "rare branch": sometimes_picky,
-}
-ONE_BY_ONE = {
-    "fixed size": lambda self, x, rng: WELLS.gradient(x) + 3 * rng.normal(size=2),
-    "mixing": lambda self, x, rng: (g := gc.GaussianOracle.sample(self, x, rng)) * 6 / max(np.linalg.norm(g), 6),
-}
 
 
 @pytest.mark.parametrize("name", [*TOGETHER, *ONE_BY_ONE])
@@ -61,13 +44,56 @@ def test_the_draws_have_their_law_and_are_independent_across_runs_steps_and_call
     assert np.abs(np.corrcoef(series.T)[np.triu_indices(24, 1)]).max() < 4.5 / np.sqrt(500)
 
 
-def test_an_oracle_that_ignores_rng_is_not_replayed_in_silence():
-    hidden = np.random.default_rng(0)
-    oracle, options = own(lambda self, x, rng: hidden.normal(WELLS.gradient(x), 3)), {"eta": 0.08, "delta": 0.3}
-    with pytest.warns(gc.GCTutorWarning, match="replay ended elsewhere"):
-        gc.hitting_times(oracle, (0, 0), runs=2, **options).trajectory()
-    with pytest.raises(gc.GCTutorError, match="only from its rng"):
-        gc.escape_paths(oracle, (0, 0), runs=2, **options)
+@pytest.mark.parametrize("name", [*TOGETHER, *ONE_BY_ONE])
+def test_a_crowd_of_runs_is_no_different(name):
+    oracle, options = own((TOGETHER | ONE_BY_ONE)[name]), {"eta": 0.08, "until": lambda x: False, "rng": 5}
+    with pytest.warns(gc.GCTutorWarning, match="unfinished"):
+        runs = gc.hitting_times(oracle, (1, 0), runs=300, max_steps=2, **options)
+    for run in (0, 299):
+        np.testing.assert_allclose(runs.trajectory(run).points[-1], runs.ends[run], rtol=1e-12)
+
+
+HIDDEN, OLD_STYLE = np.random.default_rng(0), np.random.RandomState(0)
+FROZEN = stats.norm(0, 3)
+
+
+def reseeded(x):
+    np.random.seed(0)
+    return np.random.normal(0, 3)
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda x: np.random.normal(0, 5),
+        lambda x: 5 * np.random.randn(*x.shape),
+        lambda x: normal(0, 5, x.shape),
+        lambda x: HIDDEN.normal(0, 5),
+        lambda x: OLD_STYLE.normal(0, 5, x.shape),
+        lambda x, draw=HIDDEN.normal: draw(0, 5),
+        lambda x: np.random.default_rng().normal(0, 5),
+        lambda x: np.random.default_rng(0).normal(0, 5, x.shape),
+        lambda x: random.gauss(0, 5),
+        lambda x: random.SystemRandom().gauss(0, 5),
+        lambda x: stats.t.rvs(3),
+        lambda x: FROZEN.rvs(x.shape),
+        lambda x: ORACLES["isotropic"].sample(x),
+        lambda x: np.random.normal() if 0.9 < x[0, 0] < 0.95 else 0,  # where no trial goes
+        lambda x: HIDDEN.normal() if 0.9 < x[0, 0] < 0.95 else 0,
+        reseeded,
+    ],
+)
+def test_a_generator_other_than_rng_is_refused(noise):
+    oracle = own(lambda self, x, rng: WELLS.gradient(x) + noise(x))
+    with pytest.raises(gc.GCTutorError, match="Draw only from the argument rng"):
+        gc.hitting_times(oracle, (0.92, 0), eta=0.08, delta=0.3, runs=3, max_steps=20)
+
+
+def test_a_generator_that_is_held_and_not_drawn_from_is_harmless():
+    def sample(self, x, rng):
+        return WELLS.gradient(x) + (rng or HIDDEN).normal(0, 3, x.shape) * (rng.random(x.shape) < 2)
+
+    assert len(set(gc.hitting_times(own(sample), (0, 0), eta=0.08, delta=0.3, runs=5, rng=0).times)) > 1
 
 
 @pytest.mark.parametrize("name", ["correlated", "varying", "tightly truncated", "data"])

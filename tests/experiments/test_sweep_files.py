@@ -1,11 +1,17 @@
 import json
+import os
 import pickle
 import stat
+import subprocess
+import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
+from scipy import stats
 
 import gctutor as gc
 from gctutor.experiments import sweeps
@@ -94,6 +100,125 @@ def test_another_experiment_is_not_joined_on(change):
         run(resume=run(), **change)
 
 
+class Late(gc.Rule):
+    factor = 1.0
+
+    def update(self, g, state, n):
+        return g * (self.factor if n >= 100 else 1.0), state
+
+
+class Rare(gc.Oracle):
+    def __init__(self, **options):
+        super().__init__(WELL.landscape)
+        self.options = options
+
+    def sample(self, x, rng):
+        return self.landscape.gradient(x) + np.clip(rng.normal(0, 5, x.shape), -99, self.options["most"])
+
+
+class Dented(gc.Landscape):
+    def __init__(self, depth):
+        super().__init__("(x^2 - 1)^2 + x/4", [(-2, 2)])
+        self.depth = depth
+
+    def __call__(self, x):
+        return super().__call__(x) + self.depth
+
+    def gradient(self, x):
+        return super().gradient(x)
+
+
+def near(radius):
+    return lambda x: abs(x[0] + 1) < radius
+
+
+def typed(radius, text="lambda x: abs(x[0] + 1) < RADIUS"):
+    return eval(text, {"RADIUS": radius, "np": np})
+
+
+def late(factor):
+    rule = Late()
+    rule.factor = factor
+    return rule
+
+
+def cornered(height):
+    return gc.Landscape(lambda x: (x[0] ** 2 - 1) ** 2 + x[0] / 4 + height * np.exp(-1e6 * x[0] ** 4 - 40), [(-2, 2)])
+
+
+# Each makes the options from a number, and no trial of a few points or steps tells 0.1 from 0.101.
+SMALL_CHANGES = {
+    "closure": lambda v: {"until": near(v)},
+    "global": lambda v: {"until": typed(v)},
+    "literal": lambda v: {"until": typed(0, f"lambda x: abs(x[0] + 1) < {v}")},
+    "operator": lambda v: {"until": typed(0.1, f"lambda x: abs(x[0] + 1) {'<' if v == 0.1 else '<='} RADIUS")},
+    "default": lambda v: {"until": lambda x, r=v: abs(x[0] + 1) < r},
+    "partial": lambda v: {"until": partial(lambda r, x: abs(x[0] + 1) < r, v)},
+    "helper": lambda v: {"until": typed(near(v), "lambda x: RADIUS(x)")},
+    "array": lambda v: {"until": typed(np.r_[np.zeros(5000), v], "lambda x: abs(x[0] + 1) < RADIUS[-1]")},
+    "table": lambda v: {"until": typed(pandas.DataFrame({"r": [v]}), "lambda x: abs(x[0] + 1) < RADIUS.r[0]")},
+    "SciPy": lambda v: {"until": typed(stats.norm(v), "lambda x: abs(x[0] + 1) < RADIUS.args[0]")},
+    "delta": lambda v: {"until": None, "delta": 0.1 + v * 1e-7},
+    "late rule": lambda v: {"method": late(1 + v)},
+    "rare noise": lambda v: {"oracle": Rare(most=20 + v)},
+    "radius": lambda v: {"oracle": gc.TruncatedGaussianOracle(WELL.landscape, 5, 20 + v)},
+    "small well": lambda v: {"oracle": gc.GaussianOracle(WELL.landscape.with_well(0.4, depth=v / 99, radius=0.003), 5)},
+    "function": lambda v: {"oracle": gc.GaussianOracle(cornered(v), 5)},
+    "subclass": lambda v: {"oracle": gc.GaussianOracle(Dented(v * 1e-9), 5)},
+}
+
+
+@pytest.mark.parametrize("name", SMALL_CHANGES)
+def test_the_least_change_is_noticed_and_none_is_imagined(name, simulated):
+    options = {"etas": [0.07], "runs": 3}
+    earlier = run(**options, **SMALL_CHANGES[name](0.1))
+    assert times(run(resume=earlier, **options, **SMALL_CHANGES[name](0.1))) == times(earlier)
+    assert simulated == [0.07]
+    with pytest.raises(gc.GCTutorError, match="cannot be joined"):
+        run(resume=earlier, **options, **SMALL_CHANGES[name](0.101))
+
+
+def test_a_change_to_the_very_object_that_was_swept_is_noticed(tmp_path):
+    earlier = run(method=(rule := Late()))
+    rule.factor = 2.0
+    earlier.save(tmp_path / "s")
+    for resume in (earlier, tmp_path / "s"):
+        with pytest.raises(gc.GCTutorError, match="cannot be joined"):
+            run(method=rule, resume=resume)
+
+
+def test_own_code_has_the_same_digest_in_another_session():
+    program = """
+from gctutor.core.own_code.reach import Reach
+import numpy as np
+SIDES = {"left", "right", "up"}
+class Mine:
+    def reached(self, x):
+        return self.side in {"left", "down", "up"} and self.side in SIDES and np.any([v < 0 for v in x])
+mine = Mine()
+mine.side = "left"
+print(Reach(mine.reached, whole=True).digest())
+"""
+    command = [sys.executable, "-c", program]
+    first, second = (subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
+    assert first == second
+
+
+def test_version_1_is_replayed_before_it_is_trusted_and_then_saved_as_version_2(tmp_path, monkeypatch):
+    path = Path(__file__).with_name("sweep_version1.npz")
+    gc.Sweep.load(path).save(copy := tmp_path / "copy")
+    dug = gc.GaussianOracle(WELL.landscape.with_well(0.4, depth=0.01, radius=0.003), 5)
+    assert sweeps.sweep_jobs(dug, 1.0, ETAS, None, None, until=gc.Below(-0.1))[0].trial_digest in str(
+        np.load(path)["header"]
+    )
+    for file in (path, copy):
+        with pytest.raises(gc.GCTutorError, match="cannot be joined"):
+            run(dug, resume=file)
+    run(resume=copy).save(copy)
+    monkeypatch.setattr(sweeps, "is_reproduced", pytest.fail)
+    assert times(run(resume=copy)) == times(run())
+
+
 class Bomb:
     def __reduce__(self):
         return pytest.fail, ("the file's code was run",)
@@ -104,7 +229,7 @@ def test_a_bad_file_is_refused_and_never_run(tmp_path):
     (tmp_path / "short").write_bytes(good.read_bytes()[:500])
     (tmp_path / "pickle").write_bytes(pickle.dumps(Bomb()))
     np.savez(tmp_path / "objects.npz", header=np.array([Bomb()]))
-    np.savez(tmp_path / "newer.npz", header=json.dumps({"format": "gctutor-sweep", "version": 2}))
+    np.savez(tmp_path / "newer.npz", header=json.dumps({"format": "gctutor-sweep", "version": 3}))
     causes = {"short": "cut short", "pickle": "not a file", "objects.npz": "not a file", "newer.npz": "newer"}
     for name, cause in (causes | {"absent": "Could not open"}).items():
         with pytest.raises(gc.GCTutorError, match=cause):

@@ -1,0 +1,217 @@
+"""All that some code depends on besides its arguments: the globals, cells, defaults and attributes that it names."""
+
+import hashlib
+import os
+import random
+import site
+import sys
+import sysconfig
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache, cached_property, partial
+from itertools import count
+from pathlib import Path
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from gctutor.core.own_code.bytecode import Usage, defaults_of, usage_of, with_inner
+
+Place = tuple[str, Any]  # the name by which code gets at a thing, as `bytecode` spells it, and the thing
+
+GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+
+_ATOMS = (type(None), bool, int, float, complex, str, bytes, range, slice)
+_SEQUENCES = (list, tuple, deque)
+_IMPLICIT = {".__call__", ".__getitem__", ".__getattr__"}  # methods that are called without being named
+_MOST_OPENED = 2000  # libraries' objects, nearest first: more than a model holds, while a widget leads to everything
+_LIBRARY_FOLDERS = (
+    "<frozen",
+    f"{Path(__file__).parents[2]}{os.sep}",  # gctutor's own
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *(folder for folder in site.getsitepackages() if folder != sys.prefix),
+)
+
+
+class Described:
+    """One of gctutor's own objects, which says what it is made of and leaves out what it has worked out since."""
+
+    def _contents(self, *, whole: bool) -> dict[str, Any] | None:
+        """By name. Unless it is asked for the whole, None means that nothing in it is to be looked at."""
+        return attributes(self)
+
+
+class Reach:
+    """With `whole`, it also looks inside landscapes and libraries' objects, whose caches a call may change."""
+
+    def __init__(self, *code: Any, whole: bool = False) -> None:
+        self._roots, self._whole = code, whole
+        self.usage = Usage(read=set(_IMPLICIT))
+        known = -1
+        while known < (known := len(self.usage.read) + len(self.usage.written)):  # each new name may lead further
+            self.places = list(self.walk())
+
+    def walk(self) -> Iterator[Place]:
+        """What is there now, in an order that depends on nothing else."""
+        queue: deque[Place] = deque(("", root) for root in self._roots)
+        seen: dict[int, Any] = {}  # it keeps each thing alive, or its id might be used again
+        opened = count()
+        tallies = self.usage.written - self.usage.read
+        while queue:
+            name, item = queue.popleft()
+            if name in tallies:
+                continue
+            yield name, item
+            if id(item) not in seen and not _is_flat(item):
+                seen[id(item)] = item
+                parts = self._parts(name, item)
+                if parts is None and self._whole and next(opened) < _MOST_OPENED:
+                    parts = _library_parts(name, item)
+                queue.extend(parts or [])
+
+    def digest(self) -> str:
+        """The same in every session for the same code and values."""
+        return hashlib.sha256(
+            b"\0".join(name.encode() + b"=" + summary(item) for name, item in self.places)
+        ).hexdigest()
+
+    def _parts(self, name: str, item: Any) -> list[Place] | None:
+        """None for a library's object."""
+        if isinstance(item, Mapping):
+            return [(name, part) for pair in item.items() for part in pair]
+        if isinstance(item, (*_SEQUENCES, np.ndarray)):
+            return [(name, part) for part in (item.flat if isinstance(item, np.ndarray) else item)]
+        if isinstance(item, set | frozenset):
+            return [(name, part) for part in sorted(item, key=repr)]
+        if isinstance(item, FunctionType):
+            return self._function_parts(item)
+        if isinstance(item, MethodType):
+            self._note_method(item.__func__)
+            return [(name, item.__func__), (name, item.__self__)]
+        if isinstance(item, partial):
+            return [(name, item.func), (name, item.args), (name, item.keywords)]
+        if isinstance(item, property | cached_property):
+            return [(name, item.fget if isinstance(item, property) else item.func)]
+        if isinstance(item, ModuleType):
+            return [] if _is_library(item.__name__) else self._named(vars(item))
+        if isinstance(item, type):
+            constructors = [("", vars(kind).get("__init__")) for kind in own_classes(item)]
+            return [*constructors, *self._members(item)]
+        if isinstance(item, Described | SimpleNamespace) or own_classes(type(item)):
+            return self._object_parts(item)
+        for link in ("__wrapped__", "__self__"):  # a cached, compiled or static function, or a method written in C
+            if (callable(item) or isinstance(item, classmethod)) and hasattr(item, link):
+                return [(name, getattr(item, link))]
+        return [] if isinstance(item, GENERATORS) else None
+
+    def _function_parts(self, function: FunctionType) -> list[Place]:
+        cells = {}
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # an empty cell
+                cells[name] = cell.cell_contents
+        cells.pop("__class__", None)  # which super() uses; the object itself leads to the class
+        if function.__code__.co_filename.startswith(_LIBRARY_FOLDERS):
+            if hasattr(function, "__wrapped__"):
+                return [("", function.__wrapped__)]
+            return list(cells.items()) if self._whole else []
+        usage = usage_of(function)
+        self.usage.read |= usage.read
+        self.usage.assigned |= usage.assigned
+        self.usage.changed |= usage.changed
+        named = sorted((usage.read | usage.written) & function.__globals__.keys() - cells.keys())
+        variables = {name: function.__globals__[name] for name in named} | cells | defaults_of(function)
+        return [*variables.items(), *self._named(vars(function))]
+
+    def _object_parts(self, item: Any) -> list[Place]:
+        contents = item._contents(whole=self._whole) if isinstance(item, Described) else attributes(item)
+        if contents is None:
+            return []
+        parts = [(f".{name}", value) for name, value in sorted(contents.items())]
+        for name, member in self._members(type(item)):
+            self._note_method(member)
+            is_slot = isinstance(member, MemberDescriptorType)
+            parts.append((name, getattr(item, name[1:], None) if is_slot else member))
+        return parts
+
+    def _members(self, kind: type) -> list[Place]:
+        return [member for base in own_classes(kind) for member in self._named(vars(base))]
+
+    def _named(self, members: Mapping[str, Any]) -> list[Place]:
+        return [(f".{name}", value) for name, value in members.items() if f".{name}" in self.usage.read]
+
+    def _note_method(self, function: Any) -> None:
+        """Its `self` is an object that outlives the call."""
+        if isinstance(function, FunctionType) and not function.__code__.co_filename.startswith(_LIBRARY_FOLDERS):
+            self.usage.assigned_on_self |= usage_of(function).assigned_on_self
+
+
+def _library_parts(name: str, item: Any) -> list[Place]:
+    """A library's object is taken to be what pickle would save of it."""
+    if type(item).__module__.startswith("gctutor."):
+        return [(f".{key}", value) for key, value in sorted(attributes(item).items())]
+    if hasattr(type(item), "__array__"):  # a table or a tensor, whose pickle may hold an address
+        with suppress(Exception):
+            values = np.asarray(item.detach() if hasattr(item, "detach") else item)
+            return [(name, values), (name, list(getattr(item, "columns", ())))]
+    with suppress(Exception):
+        return [(name, item.__reduce_ex__(4)[1:3])]
+    return []
+
+
+def summary(item: Any) -> bytes:
+    """Of the thing itself, without the parts that `Reach` goes on to."""
+    if isinstance(item, np.ndarray | np.generic) and not item.dtype.hasobject:
+        if item.ndim == 0:
+            return summary(item.item()) if isinstance(item.item(), _ATOMS) else repr(item).encode()
+        return f"{item.dtype}{item.shape}".encode() + hashlib.sha256(item.tobytes()).digest()
+    if _is_flat(item):
+        return repr(item).encode()
+    if isinstance(item, (*_SEQUENCES, Mapping, set, frozenset)):
+        return f"{type(item).__name__} of {len(item)}".encode()
+    if isinstance(item, FunctionType) and not item.__code__.co_filename.startswith(_LIBRARY_FOLDERS):
+        return repr([_instructions(code) for code in with_inner(item.__code__)]).encode()
+    is_named = callable(item) or isinstance(item, ModuleType)
+    return str(getattr(item, "__name__", type(item).__name__) if is_named else type(item).__name__).encode()
+
+
+def attributes(item: Any) -> dict[str, Any]:
+    """All that an object holds, but for what it works out on demand."""
+    held = getattr(item, "__dict__", {})
+    return {k: v for k, v in held.items() if not isinstance(getattr(type(item), k, None), cached_property)}
+
+
+def own_classes(kind: type) -> list[type]:
+    """The class and its bases, as far as a user wrote them."""
+    return [base for base in kind.__mro__ if not _is_library(base.__module__) or _was_typed_in(base)]
+
+
+def _was_typed_in(kind: type) -> bool:
+    """A class that `exec` made without a module claims to be built in."""
+    return kind.__module__ == "builtins" and any(isinstance(member, FunctionType) for member in vars(kind).values())
+
+
+@cache
+def _is_library(module: str) -> bool:
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if module == "__main__":
+        return False
+    return file.startswith(_LIBRARY_FOLDERS) if file else module.partition(".")[0] in sys.stdlib_module_names
+
+
+def _is_flat(item: Any) -> bool:
+    """Whether it has no parts, or only numbers and text, which are quicker to take all together."""
+    if isinstance(item, np.ndarray | np.generic):
+        return not item.dtype.hasobject
+    if isinstance(item, _SEQUENCES):
+        return all(issubclass(kind, _ATOMS) for kind in set(map(type, item)))
+    return isinstance(item, _ATOMS)
+
+
+def _instructions(code: CodeType) -> tuple[Any, ...]:
+    """Without the file, the line numbers and the comments."""
+    constants = [constant for constant in code.co_consts if not isinstance(constant, CodeType)]
+    ordered = [sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant for constant in constants]
+    return code.co_code, code.co_names, code.co_freevars, ordered
