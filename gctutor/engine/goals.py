@@ -16,7 +16,7 @@ from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array, Mask
-from gctutor.core.own_code.attributes import Guarded
+from gctutor.core.own_code.attributes import Guarded, explained
 from gctutor.core.own_code.memory import Watch
 from gctutor.engine.state import ARRIVED, DIVERGED, RUNNING
 from gctutor.functions.function import Function
@@ -79,6 +79,7 @@ class Goal(Guarded):
         raise GCTutorError(f"{type(self).__name__} needs a method reached(self, x, value).")
 
 
+@explained
 @dataclass(frozen=True)
 class Below(Goal):
     r"""The goal of a low enough loss. Pass it as `until`.

@@ -23,8 +23,9 @@ import numpy as np
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
 from gctutor.core.inputs import Array
-from gctutor.core.own_code.attributes import Guarded
+from gctutor.core.own_code.attributes import Guarded, explained
 from gctutor.core.own_code.memory import Watch
+from gctutor.core.own_code.reach import Described
 from gctutor.functions.program import NotCompilable, Program, staged
 from gctutor.functions.tracing import trace
 
@@ -114,6 +115,7 @@ def _require_fraction(value: float, what: str) -> None:
         raise GCTutorError(f"{what} must be at least 0 and less than 1, not {value:g}.")
 
 
+@explained
 @dataclass(frozen=True)
 class HeavyBall(Rule):
     r"""SGD with momentum. It is outside the theorems.
@@ -150,6 +152,7 @@ class HeavyBall(Rule):
         return velocity, velocity
 
 
+@explained
 @dataclass(frozen=True)
 class Adam(Rule):
     r"""The method of Kingma and Ba (2015), with its bias correction. It is outside the theorems.
@@ -205,6 +208,7 @@ class Adam(Rule):
         return direction, (mean, square, weight1, weight2)
 
 
+@explained
 @dataclass(frozen=True)
 class CyclicStep(Rule):
     r"""SGD with a step size that rises evenly and falls back, again and again. It is outside the theorems.
@@ -251,7 +255,7 @@ _MOST_STATE = 50_000  # numbers: room for a matrix in 200 dimensions
 _NOISE_CURE = "Draw random numbers in the oracle, whose sample(x, rng) is given a stream for each run."
 
 
-class UpdateRule:
+class UpdateRule(Described):
     """A `Rule` as the loops use it: checked, compiled if it can be, and with its state laid out as one flat array."""
 
     def __init__(self, rule: Rule, dim: int) -> None:
@@ -273,6 +277,9 @@ class UpdateRule:
             except NotCompilable as reason:
                 self.obstacle = f"{self.name}.update cannot be compiled: {reason}"
         self._require_repeatable()
+
+    def _contents(self, *, whole: bool) -> dict[str, Any]:
+        return {"update": self.rule.update}
 
     def watch(self) -> Watch:
         cure = "Keep it in the state, which init(dim) begins and update returns, and not on self. The step number is n."

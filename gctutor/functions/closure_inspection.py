@@ -1,13 +1,12 @@
 """Closure inspection: what a function reaches besides its arguments, through its globals, cells and attributes.
 
-That finds the libraries that it calls, which are replaced for tracing, and anything that it remembers between calls.
+That finds the libraries that it calls, which are replaced for tracing.
 """
 
 import copy
 import functools
-import random
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -20,8 +19,6 @@ from gctutor.functions.symbols import MAX_STEPS, Symbol, Symbols, wrapped
 
 _LIBRARIES = {"numpy", "scipy", "sympy", "pandas", "numba", "matplotlib", "torch", "jax", "jaxlib"}
 _LIBRARIES |= sys.stdlib_module_names - {"__main__"}
-_DEPTH, _WIDTH = 6, 64  # how far from the function, and how far into a list or a dict, its memory is looked for
-_Number = int | float | np.number
 
 
 def _holding_symbols(make: Callable[..., Any]) -> Callable[..., Any]:
@@ -161,57 +158,3 @@ def _names(code: CodeType) -> list[str]:
         *code.co_names,
         *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner)),
     ]
-
-
-def _reached(item: Any, seen: dict[int, Any], depth: int = _DEPTH) -> Iterator[Any]:
-    """Everything within reach of a user's code, but for the insides of libraries."""
-    if id(item) in seen and not isinstance(item, _Number):
-        return
-    seen[id(item)] = item
-    yield item
-    for part in _parts(item) if depth else ():
-        yield from _reached(part, seen, depth - 1)
-
-
-def _parts(item: Any) -> list[Any]:
-    if isinstance(item, functools.partial):
-        return [item.func, item.args, item.keywords]
-    if isinstance(item, MethodType):
-        return [item.__func__, item.__self__]
-    if isinstance(item, FunctionType) and _is_users(item):
-        parts = [item.__globals__.get(name) for name in _names(item.__code__)]
-        for cell in item.__closure__ or ():
-            with suppress(ValueError):
-                parts.append(cell.cell_contents)
-        return [*parts, item.__defaults__, item.__kwdefaults__, vars(item)]
-    if isinstance(item, list | tuple | dict):
-        return [part for part, _ in zip(item.values() if isinstance(item, dict) else item, range(_WIDTH), strict=False)]
-    if _is_users(item if isinstance(item, type) else type(item)):
-        return [*getattr(item, "__dict__", {}).values(), type(item)]
-    return [getattr(item, "__self__", None)] if callable(item) else []
-
-
-def generator_states(function: Any) -> list[str]:
-    """Of every random generator that the function can reach, the global ones too if it names their modules."""
-    reached, states = list(_reached(function, {})), []
-    if any(isinstance(item, FunctionType) and "random" in _names(item.__code__) for item in reached):
-        reached += [np.random.random.__self__, random.random.__self__]  # type: ignore[attr-defined]
-    for item in reached:
-        if isinstance(item, np.random.Generator):
-            states.append(str(item.bit_generator.state))
-        elif isinstance(item, np.random.RandomState):
-            states.append(str(item.get_state(legacy=False)))
-        elif type(item) is random.Random:
-            states.append(str(item.getstate()))
-    return states
-
-
-def memory(function: Any) -> list[Any]:
-    """A summary of the numbers that the function can reach, which changes if it keeps a state."""
-    summary: list[Any] = []
-    for item in _reached(function, {}):
-        if isinstance(item, np.ndarray | _Number):
-            summary.append(hash(np.asarray(item).tobytes()) if not isinstance(item, int) else item)
-        elif isinstance(item, list | dict):
-            summary.append(len(item))
-    return summary

@@ -9,8 +9,9 @@ import numpy as np
 from gctutor.core.errors import GCTutorError
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array
+from gctutor.core.own_code.memory import generator_states
+from gctutor.core.own_code.reach import Reach
 from gctutor.functions.calculus import TapeCalculus
-from gctutor.functions.closure_inspection import generator_states
 from gctutor.functions.data import Column
 from gctutor.functions.function import Calculus
 from gctutor.functions.opaque import OpaqueCalculus
@@ -90,9 +91,10 @@ def _entries(name: str, shape: tuple[int, ...]) -> list[str]:
 @np.errstate(all="ignore")
 def _require_pure(code: UserCode, points: Array, constants: Array) -> None:
     """Raise if a result depends on anything but its own point and row."""
-    before = generator_states(code.function)
+    reach = Reach(code.function)
+    before = generator_states(reach)
     first, again = code(points, constants), code(points, constants)
-    draws = generator_states(code.function) != before
+    draws = generator_states(reach) != before
     if draws or not np.array_equal(first, again, equal_nan=True):
         cause = "it draws its own random numbers" if draws else HIDDEN_STATE
         raise GCTutorError(f"{code.what} must depend on its arguments alone, but {cause}. Noise belongs in the oracle.")

@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from gctutor.core.inputs import Array
-from gctutor.functions.closure_inspection import generator_states, is_library, memory, rebound
+from gctutor.core.own_code.memory import generator_states, holdings
+from gctutor.core.own_code.reach import Reach
+from gctutor.functions.closure_inspection import is_library, rebound
 from gctutor.functions.program import NotCompilable, Program, TapeProgram
 from gctutor.functions.rounding import error_bounds
 from gctutor.functions.symbols import HIDDEN_STATE, PLAIN_FLOAT, Recording, Symbol, Symbols, TooLong
@@ -35,9 +37,10 @@ def trace(function: Callable[..., Any], shapes: Shapes) -> Program:
     on numbers and on symbols, and may neither draw random numbers nor change anything that it can reach.
     """
     points = _probes(shapes)
-    before = memory(function)
+    reach = Reach(function, with_tallies=True)
+    before = holdings(reach)
     expected = plain_results(function, shapes, points)
-    if memory(function) != before:
+    if holdings(reach) != before:
         raise NotCompilable("it changes something outside itself, such as an attribute or a global variable")
     tape, outputs = record(function, shapes, points.shape[1])
     require_agreement(tape, outputs, points, np.empty(0), expected)
@@ -77,9 +80,10 @@ def plain_results(function: Callable[..., Any], shapes: Shapes, points: Array) -
         except Exception:  # the point may lie outside its domain
             return None
 
-    before = generator_states(function)
+    reach = Reach(function)
+    before = generator_states(reach)
     results = [result(point) for point in points]
-    if generator_states(function) != before:
+    if generator_states(reach) != before:
         raise NotCompilable("it draws its own random numbers")
     for point, first in zip(points, results, strict=True):
         again = result(point)

@@ -36,6 +36,10 @@ REMEMBERING = {
         "me.clock = Clock(); me.clock.c = 0",
         "k = self.clock.tick()",
     ),
+    "own add": (
+        "class Sum:\n t = 0\n def add(self, a):\n  self.t += a\n  return self.t\nme.s = Sum()",
+        "k = self.s.add(1)",
+    ),
     "passed on": ("past = []\ndef note(a): a.append(0); return len(a)", "k = note(past)"),
 }
 FORGETFUL = {
@@ -134,6 +138,8 @@ class Left(gc.Goal):
         (Jittered(5), "sigma", "Make another Jittered"),
         (Jittered(5), "jiter", "set .*jitter"),
         (Scaled(1), "factor", "set half, or make a new Scaled"),
+        (gc.HeavyBall(), "momentum", "Make another HeavyBall"),
+        (gc.Below(0), "level", "Make another Below"),
         (Left(), "radius", "make a new Left"),
         (WELL.landscape, "a", r"with_params\(a=...\)"),
         (WELL.landscape, "box", "Make another"),

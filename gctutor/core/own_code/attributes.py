@@ -1,13 +1,16 @@
 """Refuses to set an attribute that nothing would read, such as the `sigma` of an oracle that has been made."""
 
 import sys
+from dataclasses import FrozenInstanceError
 from types import FrameType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from gctutor.core.display import listing
 from gctutor.core.errors import GCTutorError
 from gctutor.core.own_code.bytecode import Usage
 from gctutor.core.own_code.reach import Described, Reach, attributes, own_classes
+
+_Frozen = TypeVar("_Frozen", bound=type)
 
 _BY_COMPUTED_NAME = {"vars", ".__dict__"}  # code that names one of these may read any attribute
 
@@ -36,6 +39,23 @@ class Guarded(Described):
         others = [other for other in attributes(self) if f".{other}" in usage.read and other != "landscape"]
         advice = f"set {listing(others)}, or " if others else ""
         return f"Its methods never read that attribute: {advice}make a new {type(self).__name__} with the value."
+
+
+def explained(kind: _Frozen) -> _Frozen:
+    """For a frozen dataclass, whose own refusal of an assignment does not say what to do instead."""
+    refusing: Any = kind.__setattr__
+
+    def __setattr__(self: Any, name: str, value: Any) -> None:
+        try:
+            refusing(self, name, value)
+        except FrozenInstanceError:
+            raise IgnoredAttribute(
+                f"Setting {name} on this {type(self).__name__} would change nothing. It is fixed once it is made. "
+                f"Make another {type(self).__name__}, and pass it the new value."
+            ) from None
+
+    kind.__setattr__ = __setattr__  # type: ignore[assignment, method-assign]
+    return kind
 
 
 def own_usage(item: Any) -> Usage:

@@ -7,7 +7,6 @@ every stretch of steps. A tally that it writes and never reads is harmless, and 
 
 import io
 import random
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
@@ -16,9 +15,7 @@ from typing import Any
 import numpy as np
 
 from gctutor.core.errors import GCTutorError
-from gctutor.core.own_code.reach import GENERATORS, Reach, summary
-
-_CONTAINERS = (list, dict, set, deque, np.ndarray)
+from gctutor.core.own_code.reach import CONTAINERS, GENERATORS, Reach, summary
 
 
 class Watch:
@@ -36,13 +33,12 @@ class Watch:
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Raise if the calls that are made inside change anything that the code can reach."""
-        things, generators = self._state()
+        held, states = holdings(self.reach), generator_states(self.reach)
         yield
-        later_things, later_generators = self._state()
-        for before, after in zip_longest(things, later_things):
+        for before, after in zip_longest(held, holdings(self.reach)):
             if before != after:
                 self._refuse_memory((after or before)[0])
-        for (name, before), (_, after) in zip(generators, later_generators, strict=False):
+        for (name, before), (_, after) in zip(states, generator_states(self.reach), strict=True):
             if before != after:
                 raise GCTutorError(
                     f"{self._what} draws from {name}, which the runs share and the seed does not govern. "
@@ -53,7 +49,7 @@ class Watch:
         usage, places = self.reach.usage, self.reach.places
         variables = {name for name in usage.assigned if not name.startswith(".")}
         attributes = usage.assigned_on_self | (usage.assigned & {name for name, _ in places})
-        containers = usage.changed & {name for name, item in places if isinstance(item, _CONTAINERS)}
+        containers = usage.changed & {name for name, item in places if isinstance(item, CONTAINERS)}
         iterators = {name for name, item in places if isinstance(item, Iterator) and not isinstance(item, io.IOBase)}
         return sorted((variables | attributes | containers | iterators) & usage.read)
 
@@ -65,15 +61,21 @@ class Watch:
                 f"{self._memory_cure} What never changes can be worked out beforehand, as in __init__."
             )
 
-    def _state(self) -> tuple[list[tuple[str, bytes]], list[tuple[str, Any]]]:
-        places = list(self.reach.walk())
-        generators = [(f"the generator `{name.lstrip('.')}`", item) for name, item in places if _is_generator(item)]
-        if self.reach.usage.read & {".random", ".rvs"} or any(item is np.random for _, item in places):
-            generators.insert(0, ("NumPy's global generator", np.random.random.__self__))  # type: ignore[attr-defined]
-        if any(item is random for _, item in places):
-            generators.insert(0, ("the module random", random.random.__self__))  # type: ignore[attr-defined]
-        things = [(name, summary(item)) for name, item in places]
-        return things, [(name, _position(generator)) for name, generator in generators]
+
+def holdings(reach: Reach) -> list[tuple[str, bytes]]:
+    """A summary of each thing that the code can reach now, by name."""
+    return [(name, summary(item)) for name, item in reach.walk()]
+
+
+def generator_states(reach: Reach) -> list[tuple[str, Any]]:
+    """Of every random generator that the code can reach, and of the global ones if it names a way to them."""
+    places = reach.places
+    generators = [(f"the generator `{name.lstrip('.')}`", item) for name, item in places if _is_generator(item)]
+    if reach.usage.read & {".random", ".rvs"} or any(item is np.random for _, item in places):
+        generators.insert(0, ("NumPy's global generator", np.random.random.__self__))  # type: ignore[attr-defined]
+    if any(item is random for _, item in places):
+        generators.insert(0, ("the module random", random.random.__self__))  # type: ignore[attr-defined]
+    return [(name, _position(generator)) for name, generator in generators]
 
 
 def _is_generator(item: Any) -> bool:

@@ -21,15 +21,17 @@ from gctutor.core.own_code.bytecode import Usage, defaults_of, usage_of, with_in
 
 Place = tuple[str, Any]  # the name by which code gets at a thing, as `bytecode` spells it, and the thing
 
+CONTAINERS = (list, dict, set, deque, np.ndarray)
 GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, range, slice)
 _SEQUENCES = (list, tuple, deque)
 _IMPLICIT = {".__call__", ".__getitem__", ".__getattr__"}  # methods that are called without being named
 _MOST_OPENED = 2000  # libraries' objects, nearest first: more than a model holds, while a widget leads to everything
+_OWN_FOLDER = f"{Path(__file__).parents[2]}{os.sep}"
 _LIBRARY_FOLDERS = (
     "<frozen",
-    f"{Path(__file__).parents[2]}{os.sep}",  # gctutor's own
+    _OWN_FOLDER,
     sysconfig.get_path("stdlib"),
     site.getusersitepackages(),
     *(folder for folder in site.getsitepackages() if folder != sys.prefix),
@@ -45,10 +47,13 @@ class Described:
 
 
 class Reach:
-    """With `whole`, it also looks inside landscapes and libraries' objects, whose caches a call may change."""
+    """With `whole`, it also looks inside landscapes and libraries' objects, whose caches a call may change.
 
-    def __init__(self, *code: Any, whole: bool = False) -> None:
-        self._roots, self._whole = code, whole
+    What the code only writes to, such as a log, is left out unless `with_tallies`.
+    """
+
+    def __init__(self, *code: Any, whole: bool = False, with_tallies: bool = False) -> None:
+        self._roots, self._whole, self._with_tallies = code, whole, with_tallies
         self.usage = Usage(read=set(_IMPLICIT))
         known = -1
         while known < (known := len(self.usage.read) + len(self.usage.written)):  # each new name may lead further
@@ -59,10 +64,9 @@ class Reach:
         queue: deque[Place] = deque(("", root) for root in self._roots)
         seen: dict[int, Any] = {}  # it keeps each thing alive, or its id might be used again
         opened = count()
-        tallies = self.usage.written - self.usage.read
         while queue:
             name, item = queue.popleft()
-            if name in tallies:
+            if not self._with_tallies and self._is_tally(name, item):
                 continue
             yield name, item
             if id(item) not in seen and not _is_flat(item):
@@ -77,6 +81,11 @@ class Reach:
         return hashlib.sha256(
             b"\0".join(name.encode() + b"=" + summary(item) for name, item in self.places)
         ).hexdigest()
+
+    def _is_tally(self, name: str, item: Any) -> bool:
+        """Only a plain container's `add` or `append` is known to return nothing."""
+        is_written = name in self.usage.assigned or (name in self.usage.changed and isinstance(item, CONTAINERS))
+        return is_written and name not in self.usage.read
 
     def _parts(self, name: str, item: Any) -> list[Place] | None:
         """None for a library's object."""
@@ -116,7 +125,8 @@ class Reach:
         if function.__code__.co_filename.startswith(_LIBRARY_FOLDERS):
             if hasattr(function, "__wrapped__"):
                 return [("", function.__wrapped__)]
-            return list(cells.items()) if self._whole else []
+            is_ours = function.__code__.co_filename.startswith(_OWN_FOLDER)  # and may be wrapped round a user's
+            return list(cells.items()) if self._whole or is_ours else []
         usage = usage_of(function)
         self.usage.read |= usage.read
         self.usage.assigned |= usage.assigned
