@@ -160,7 +160,7 @@ def _gap_in_proof(sample: Sample, landscape: Landscape, reach: Reach) -> str:
 
 def _replacements(stand_ins: dict[Any, Any], reach: Reach) -> dict[int, Any]:
     """By the identity of what they replace: NumPy's functions, and the arrays in which the code may look things up."""
-    functions = {function: function for function in (*MAKERS, np.eye, np.identity)} | stand_ins
+    functions = {function: function for function in MAKERS} | stand_ins
     tables = {id(item): item.view(Table) for _, item in reach.places if type(item) is np.ndarray}
     dicts = {
         id(item): {key: tables.get(id(value), value) for key, value in item.items()}

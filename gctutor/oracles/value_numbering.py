@@ -116,6 +116,13 @@ class Numbered(NDArrayOperatorsMixin, StandIn):
         if _starts_with_mask(key):
             place, chosen = _masked(self.numbers, key)
             self.numbers[place] = _hashed("put", chosen, _numbers(value)).reshape(self.numbers[place].shape)
+        elif len(key) == self.ndim and isinstance(key[-1], Numbered) and key[-1].dtype != bool:
+            lines = self.numbers[key[:-1]]  # any entry of which may be the one that is set
+            if key[-1].shape != lines.shape[:-1] or any(isinstance(index, slice) for index in key[:-1]):
+                raise Unfollowed("sets entries at places that vary")
+            self.numbers[key[:-1]] = _hashed(
+                "scatter", lines, _hashed("entry", key[-1].numbers, _numbers(value))[..., None]
+            )
         else:
             self.numbers[key] = _numbers(value)
 
@@ -148,10 +155,14 @@ def _making(make: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *arguments, **options: numbered(make(*arguments, **options))
 
 
+def _tabling(make: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *arguments, **options: make(*arguments, **options).view(Table)
+
+
 def _converting(convert: Callable[..., Any]) -> Callable[..., Any]:
     def converted(values: Any, dtype: Any = None, **options: Any) -> Any:
         if not _holds_numbered(values):
-            return convert(values, dtype, **options)
+            return convert(values, dtype, **options).view(Table)
         result = Numbered(convert(_numbers(values)), _dtype(values))
         return result if dtype is None or np.dtype(dtype) == result.dtype else result.astype(dtype)
 
@@ -159,7 +170,10 @@ def _converting(convert: Callable[..., Any]) -> Callable[..., Any]:
 
 
 # NumPy does not hand these over to an array's own class, so they have to be replaced in the code that calls them.
-CONVERTERS = {convert: _converting(convert) for convert in (np.array, np.asarray, np.asanyarray)}
+CONVERTERS = {
+    **{convert: _converting(convert) for convert in (np.array, np.asarray, np.asanyarray)},
+    **{make: _tabling(make) for make in (np.eye, np.identity)},
+}
 MAKERS = {**{make: _making(make) for make in (np.zeros, np.ones, np.full)}, np.empty: _making(np.zeros)}
 
 
@@ -180,10 +194,11 @@ def _applied(function: Any, arguments: tuple[Any, ...], options: dict[str, Any])
     if name in _ENTRY_BY_ENTRY.split() and (name != "where" or others):
         parts = [_numbers(part) for part in (*arguments, *options.values()) if part is not None]
         return Numbered(_hashed(name, *parts), _RESULT_TYPES.get(name, np.result_type(*map(_dtype, arguments))))
+    if name == "interp" and not _holds_numbered([*others, *options.values()]):
+        return Numbered(_hashed(repr([name, others, options]), first.numbers))
     if name in _SUMS_OF_PRODUCTS.split():
-        factors = [
-            part if isinstance(part, str) else _numbers(part) for part in arguments[: 2 + 9 * (name == "einsum")]
-        ]
+        operands = arguments if name == "einsum" else arguments[:2]
+        factors = [part if isinstance(part, str) else _numbers(part) for part in operands]
         return Numbered(_hashed(name, function(*factors, *arguments[len(factors) :], **options)))
     if name in _MATRIX_BY_MATRIX.split():
         return Numbered(_spread(_hashed(name, _folded(first.numbers, (-2, -1))), first.shape[-2:]))

@@ -47,6 +47,12 @@ def local_covariance(self, x, rng):
     return WELLS.gradient(x) + np.einsum("...ij,...j->...i", root, rng.normal(size=x.shape))
 
 
+def one_coordinate(self, x, rng):
+    g = WELLS.gradient(x)
+    g[np.arange(len(x)), rng.integers(2, size=len(x))] += rng.normal(0, 5, len(x))
+    return g + np.eye(2)[rng.integers(2, size=len(x))] * np.array([-3, 3])[rng.integers(2, size=x.shape)]
+
+
 def row_clip(self, x, rng):
     g = noisy(x, rng)
     return g * np.minimum(1, 6 / np.linalg.norm(g, axis=-1, keepdims=True))
@@ -62,10 +68,14 @@ TOGETHER = {
     "multivariate": lambda self, x, rng: (
         WELLS.gradient(x) + rng.multivariate_normal(np.zeros(2), 9 * np.eye(2), len(x))
     ),
+    "tabulated": lambda self, x, rng: rng.normal(WELLS.gradient(x), np.interp(x, [-1, 1], [3, 4])),
     "dropout": lambda self, x, rng: np.where(rng.random(x.shape) < 0.5, 0, 2 * noisy(x, rng)),
     "looked up": lambda self, x, rng: WELLS.gradient(x) + DATA["errors"][rng.integers(0, 3, size=x.shape[:-1])],
     "stacked": lambda self, x, rng: WELLS.gradient(x) + np.array([rng.laplace(0, 3, len(x)), 0 * x[:, 0]]).T,
-    **{f.__name__: f for f in (outliers, by_columns, masked_clip, own_minibatch, local_covariance, row_clip)},
+    **{
+        f.__name__: f
+        for f in (outliers, by_columns, masked_clip, own_minibatch, local_covariance, one_coordinate, row_clip)
+    },
 }
 
 
