@@ -116,7 +116,7 @@ class FactoredHessian(Program):
         return self.weighted_sum(flat, constants, rows, weights).reshape(*points.shape[:-1], self.outputs)
 
     def weighted_sum(self, points: Array, constants: Array, rows: Array, weights: Array) -> Array:
-        halves = np.zeros((len(points), self.outputs))  # the Hessian is this plus its transpose
+        halves = np.zeros((self.outputs, len(points)))  # the Hessian is this plus its transpose
         row_count = max(_PIECE_SIZE // self.outputs, 1)
         point_count = max(_PIECE_SIZE // (min(row_count, len(rows)) * len(self._terms) + self.outputs), 1)
         with np.errstate(all="ignore"):
@@ -127,9 +127,9 @@ class FactoredHessian(Program):
                     weighted = np.ascontiguousarray(np.moveaxis(curvatures, 2, 0)) * weights[some, some_rows]
                     for entry, (a, b, places, share) in zip(weighted, self._terms, strict=True):
                         products = coefficients[:, a, None] * (share * coefficients[:, None, b])
-                        halves[some, places] += entry @ products.reshape(len(products), -1)
-            matrices = halves.reshape(-1, self._dim, self._dim)
-            return (matrices + matrices.swapaxes(1, 2)).reshape(halves.shape)
+                        halves[places, some] += products.reshape(len(products), -1).T @ entry.T
+            matrices = halves.reshape(self._dim, self._dim, -1)
+            return np.ascontiguousarray((matrices + matrices.swapaxes(0, 1)).reshape(halves.shape).T)
 
 
 def _copied(source: Tape, outputs: list[int], target: Tape, given: dict[int, int]) -> list[int]:

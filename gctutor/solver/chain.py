@@ -5,7 +5,9 @@ target absorbs the chain. Conditioning on the first step turns u(x) = 1 + E u(x 
 
     T_i = 1 + Σ_j P_ij T_j
 
-for the mean hitting times. Each kind of noise has its own way to work out P, and they all give a `Chain`.
+for the mean hitting times. Since a row's chances add up to one, that is also Σ_j P_ij (T_i − T_j) + a_i T_i = 1. This
+form may be multiplied by any number, so the code keeps *weights* in proportion to the chances, and calls the right side
+a *duration*. Each kind of noise has its own way to work out P, and they all give a `Chain`.
 
 References
 ----------

@@ -6,9 +6,15 @@ The mean times solve
     T_i = d_i + Σ_j P_ij T_j.
 
 Gaussian elimination would divide by 1 − P_kk, which loses a chance of 1e-89 to rounding. GTH gets the same number as
-a sum, s_k = a_k + Σ_{j>k} P_kj, the chance of leaving k. It then removes state k by sending each move into k onward:
+a sum, s_k = a_k + Σ_{j>k} P_kj, the chance of leaving k, once the states before k have been removed. Row k then says
+
+    T_k = (d_k + Σ_{j>k} P_kj T_j) / s_k.
+
+Putting that into each later row i removes state k, by sending each move into k onward:
 
     P_ij ← P_ij + P_ik P_kj / s_k,    a_i ← a_i + P_ik a_k / s_k,    d_i ← d_i + P_ik d_k / s_k.
+
+At the end the same formula gives the times, from the last state back to the first.
 
 Only positive numbers are added, so every result keeps its relative accuracy. A row may be scaled by any factor, and so
 the code speaks of weights and not chances. This file is for chains that move only between states with nearby numbers,

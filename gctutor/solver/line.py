@@ -1,7 +1,9 @@
 """SGD's own chain in one dimension, on a grid finer than one step.
 
 The step x → x − ηG(x) goes from one grid point to another with the chance that G takes the matching value. A step is
-short, so the matrix of moves is banded.
+short, so the matrix of moves is banded. Under Gaussian noise the weight of the move from x to y is
+
+    exp(−((y − x)/η + f′(x))² / 2σ²).
 """
 
 from collections.abc import Iterator
@@ -29,8 +31,9 @@ _REACH = 8  # standard deviations of a Gaussian step that are kept: the rest has
 
 def line_chains(problem: Problem) -> Iterator[Chain]:
     """On finer and finer grids."""
-    problem = with_overshoots(problem, np.eye(1), MARGIN)
-    box = problem.extent(np.eye(1))
+    axis = np.eye(1)
+    problem = with_overshoots(problem, axis, MARGIN)  # long steps can throw SGD higher than its noise does
+    box = problem.extent(axis)
     for level in count():
         yield _chain(problem, box, _spacing(problem, box, REFINEMENT**level))
 
@@ -39,7 +42,7 @@ def _chain(problem: Problem, box: Array, h: float) -> Chain:
     eta, batches = problem.eta, problem.noise.batches
     x = box[0, 0] + h * np.arange(int(np.ptp(box) / h) + 2)
 
-    # How many grid points a step can cross, to the left and to the right.
+    # How many grid points a step can cross, to the left and to the right, with three to spare for rounding.
     least, greatest = _velocity_range(problem, grid(box, (400,)))
     below = int(min(max(-eta / h * least, 0) + 3, len(x)))
     above = int(min(max(eta / h * greatest, 0) + 3, len(x)))
@@ -53,7 +56,7 @@ def _chain(problem: Problem, box: Array, h: float) -> Chain:
     durations = moves.sum(axis=1)  # every move takes one step
 
     def at_ends(values: Array) -> Array:
-        """The value where each move ends. It is zero off the grid, so such a move is not made."""
+        """The value where each move ends. It is zero off the grid, so after such a move SGD stays where it was."""
         return sliding_window_view(np.pad(values, (below, above)), len(offsets))
 
     in_target = _share_in_target(problem, x, h)

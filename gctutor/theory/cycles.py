@@ -1,16 +1,25 @@
 """Cheapest forests and prunings of a cost matrix, through Edmonds' hierarchy of cycles, in O(n²).
 
-Each non-target node takes its cheapest edge. Where those edges close a cycle, its nodes merge into one set,
-which takes the edge out that adds least to the cost; and so on. Call that least addition the set's *price*,
-and a node's *depth* the sum of the prices of the sets that hold it. Then E(Q) is the sum of all prices.
+**The method.** Each non-target node takes its cheapest edge, and we call that edge's cost the node's *price*. Where
+those edges close a cycle, its nodes merge into one set. To leave the set, one member must give up its edge for one that
+leads out. The least extra cost of doing so is the set's price; and so on, until every set leads to a target. A node's
+*depth* is the sum of the prices of all the sets that hold it, itself included.
 
-Subtracting from each edge the prices of the sets that it leaves gives a *reduced* cost, never negative.
-A pruning that ends at j need not leave the sets that hold j, so it saves j's depth; but it has to lead from p
-to j, which adds the reduced cost of that path. Hence
+Say that A → W costs 1, W → A costs 4 and A → Q costs 3. Then A has the price 1, and W the price 4. The set {A, W} is
+left by A → Q in place of A → W, so its price is 3 − 1 = 2. The depth of A is 1 + 2, and that of W is 4 + 2.
 
-    E(Q|p) = max over j of [depth(j) − reduced distance from p to j],
+**Why it is right.** Subtract from each edge the prices of the sets that it leaves. That gives its *reduced* cost, which
+is never negative, and is zero for each edge that was taken. For any choice of edges,
 
-which one pass of Dijkstra's algorithm finds for every p.
+    cost = Σ reduced costs of the edges + Σ over sets of (price × number of the edges that leave the set).
+
+A forest leaves every set at least once, and the edges taken do so just once, at no reduced cost. So E(Q) is the sum of
+all the prices. A pruning that ends at j need not leave the sets that hold j, so it saves j's depth. But it has to lead
+from p to j, and pays that path's reduced cost. Every other set can still be left once for nothing more. Hence
+
+    E(Q|p) = max over j of [depth(j) − reduced distance from p to j].
+
+In the example E(Q) = 1 + 4 + 2. The edge A → W has no reduced cost, so E(Q|A) is the depth of W, which is 6.
 
 References
 ----------
@@ -38,14 +47,14 @@ class Cycle:
     children: list["Cycle"] = field(default_factory=list)
     exit: Edge | None = None
     price: float = 0.0
-    depth: float = np.inf  # the greatest sum of prices from a member up to this set, which is what it costs to leave
+    depth: float = np.inf  # its deepest member's, counting the prices up to this set alone: the cost of leaving it
 
 
 class Cycles:
     def __init__(self, costs: Array, is_target: Mask) -> None:
         self.size, self.is_target = len(costs), is_target
-        self.depth = np.zeros(self.size)
-        self.waits = np.zeros(self.size)  # the greatest depth in the largest cycle that holds a run at each node back
+        self.depth = np.zeros(self.size)  # of each node
+        self.waits = np.zeros(self.size)  # for each node, the depth of the largest set round it that has a price
         self.reduced = np.where(is_target[:, None] | np.eye(self.size, dtype=bool), np.inf, costs)
         self._top = {
             i: Cycle(np.array([i]), self.reduced[i].copy(), np.full(self.size, i))
@@ -59,6 +68,11 @@ class Cycles:
         self.closed = [top for top in self.tops if top.exit is None]  # the sets that have no way out
 
     def _contract(self) -> None:
+        """From each node, follow the cheapest exits.
+
+        On meeting our own trail, merge that loop into one set, and go on from it. On meeting a node that is known to
+        lead to a target, the whole trail is settled.
+        """
         settled = self.is_target.copy()
         for node in self._top:
             chain = [] if settled[node] else [self._top[node]]
@@ -139,7 +153,11 @@ class Cycles:
         return np.where(self.is_target, 0.0, gains), following
 
     def _reach(self, gains: Array) -> tuple[Array, Indices]:
-        """For each node, the most of gains[j] less the reduced distance to j, and the first step towards that j."""
+        """For each node, the most of gains[j] less the reduced distance to j, and the first step towards that j.
+
+        This is Dijkstra's algorithm, run backwards. The greatest gain that is still waiting cannot be bettered, since
+        no reduced cost is negative. So fix it, and offer it to every other node, less the cost of the edge from there.
+        """
         gains, following, waiting = gains.copy(), np.full(self.size, -1), ~self.is_target
         into = np.ascontiguousarray(self.reduced.T)
         while (candidates := np.where(waiting, gains, -np.inf)).max() > -np.inf:

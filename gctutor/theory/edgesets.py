@@ -24,7 +24,8 @@ def broken_rule(edges: Sequence[Edge], is_target: Mask, start: int | None, names
             return f"{names[i]} has two outgoing edges, and a node may have only one."
     for node in following:
         if _end(node, following) is None:
-            cycle = list(dict.fromkeys(_walk(list(_walk(node, following))[-1], following)))
+            *_, on_the_cycle = _walk(node, following)
+            cycle = list(dict.fromkeys(_walk(on_the_cycle, following)))
             return f"{' → '.join(str(names[i]) for i in [*cycle, cycle[0]])} is a cycle, and cycles are not allowed."
     idle = [names[i] for i in np.flatnonzero(~is_target).tolist() if i not in following]
     if start is None:
@@ -39,17 +40,18 @@ def broken_rule(edges: Sequence[Edge], is_target: Mask, start: int | None, names
 
 def every_edge_set(costs: Array, is_target: Mask, start: int | None) -> Iterator[list[Edge]]:
     """Every forest or, with `start`, every pruning, that uses only edges of finite cost."""
-    senders = np.flatnonzero(~is_target).tolist()
-    options = {i: [j for j in np.flatnonzero(np.isfinite(costs[i])).tolist() if j != i] for i in senders}
-    groups = [senders] if start is None else [[i for i in senders if i != root] for root in senders]
+    others = np.flatnonzero(~is_target).tolist()
+    options = {i: [j for j in np.flatnonzero(np.isfinite(costs[i])).tolist() if j != i] for i in others}
+    # The nodes that get an edge: all the non-targets for a forest, and all but one dead end for a pruning.
+    groups = [others] if start is None else [[i for i in others if i != dead_end] for dead_end in others]
     if sum(math.prod(len(options[i]) for i in group) for group in groups) > MAX_CHOICES:
         raise too_many()
     for group in groups:
-        for heads in product(*(options[i] for i in group)):
-            following = dict(zip(group, heads, strict=True))
-            if all(_end(i, following) is not None for i in group) and (
-                start is None or not is_target[_end(start, following)]
-            ):
+        for choices in product(*(options[i] for i in group)):
+            following = dict(zip(group, choices, strict=True))
+            if any(_end(i, following) is None for i in group):  # a cycle
+                continue
+            if start is None or not is_target[_end(start, following)]:
                 yield list(following.items())
 
 

@@ -1,13 +1,15 @@
 """The geometric action of polylines, with its first and second derivatives.
 
 The action ∫ L(x, ẋ) dt depends on a path's shape and on the speed along it. The best speed can be found at each place
-separately, which leaves a number that depends on the shape alone, and needs no time horizon. A short segment Δ with
-midpoint x then costs
+separately, which leaves a number that depends on the shape alone, and needs no time horizon. To follow a short segment
+Δ with midpoint x in the time t costs t L(x, Δ/t), which is the most over p of ⟨p, Δ⟩ − t H(x, p). Now take the best t.
+The bracket is concave in p and linear in t, so the two may be chosen in either order:
 
-    c(x, Δ) = max over p, min over t, of ⟨p, Δ⟩ − t H(x, p).
+    c(x, Δ) = max over p, min over t > 0, of ⟨p, Δ⟩ − t H(x, p).
 
 At the optimum H(x, p) = 0 and Δ = t ∂H/∂p: p is the momentum that drives SGD along the segment, and t is the flow time
-that it takes. The action of a polyline is the sum of its segments' costs.
+that it takes. So c = ⟨p, Δ⟩, and the action of a polyline is the sum of that over its segments. A `Law`, from
+`gctutor.oracles.laws`, is a noise's H with its derivatives. Its method `move` solves those two equations for p and t.
 
 A bounded noise cannot make every move, and a minimiser can do nothing with an infinite cost. So H is *regularised*: it
 gains the term ε‖p‖²/2 of a little Gaussian noise. That only lowers the action, and `continuation` takes it away again.
@@ -24,7 +26,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gctutor.core.geometry import dot, flat
+from gctutor.core.geometry import apply, dot, flat
 from gctutor.core.inputs import Array, Indices, Mask
 from gctutor.oracles.laws.law import Derivatives, Law
 from gctutor.oracles.laws.local import Move, inverted
@@ -86,10 +88,14 @@ def gradient(lines: Polylines, forces: Array) -> Array:
 
 
 def hessians(lines: Polylines, derivatives: Derivatives) -> Array:
-    """Of each segment's cost in its two corners, of shape (paths, segments, 2 dim, 2 dim), from H's at the midpoints.
+    """Of each segment's cost: in its start, in its start and its end, and in its end, each (paths, segments, dim, dim).
 
-    Differentiate the conditions Δ = t H_p and H = 0, and eliminate the changes in p and t. With A = t H_pp and
-    r = δΔ − t H_px δx, what is left of the second variation is
+    This only makes the search quick, so skip it on a first reading. Move the midpoint by δx and change the segment by
+    δΔ. The conditions Δ = t H_p and H = 0 then give, with A = t H_pp and r = δΔ − t H_px δx,
+
+        r = A δp + Δ δt/t,        ⟨Δ, δp⟩ + t ⟨H_x, δx⟩ = 0.
+
+    Solve these for δp and δt. Twice the second-order change in the cost is then
 
         rᵀA⁻¹r − (ΔᵀA⁻¹r + t ⟨H_x, δx⟩)² / ΔᵀA⁻¹Δ − t δxᵀ H_xx δx.
     """
@@ -97,18 +103,21 @@ def hessians(lines: Polylines, derivatives: Derivatives) -> Array:
     force, xx, px, pp = derivatives
     step = flat(segments(lines.points))
     t = lines.times.reshape(-1, 1, 1)
-    identity = np.eye(dim)
-    pp = pp + lines.regularisation.repeat(count)[:, None, None] * identity
+    inverse = inverted(pp + lines.regularisation.repeat(count)[:, None, None] * np.eye(dim)) / t
 
-    # With corners a and b, δx = (δa + δb)/2 and δΔ = δb − δa. These matrices act on the pair (δa, δb).
-    residual = np.concatenate([-identity - t * px / 2, identity - t * px / 2], axis=2)
-    inverse = inverted(pp) / t
-    weighted = inverse @ residual
-    along = step[:, None] @ weighted + t * np.tile(force[:, None], 2) / 2
-    length = step[:, None] @ inverse @ step[:, :, None]
+    # With corners a and b, δx = (δa + δb)/2 and δΔ = δb − δa. So r = −(I + Q) δa + (I − Q) δb, with Q = t H_px/2.
+    q = px * (t / 2)
+    mixed = inverse @ q
+    mixed_back = mixed.swapaxes(1, 2)
+    shared = q.swapaxes(1, 2) @ mixed - xx * (t / 4)  # by all three, since it comes from δx alone
+    result = np.array([inverse + mixed + mixed_back, mixed - mixed_back - inverse, inverse - mixed - mixed_back])
+    result += (shared + shared.swapaxes(1, 2)) / 2
 
-    result = residual.swapaxes(1, 2) @ weighted
-    result -= along.swapaxes(1, 2) * (along / length)
-    result -= np.tile(t * (xx + xx.swapaxes(1, 2)) / 8, (1, 2, 2))
+    # The middle term is the square of a linear form in δa and δb.
+    weighted = apply(inverse, step)
+    by_midpoint = t[:, 0] * force / 2 - apply(mixed_back, step)
+    forms = np.array([by_midpoint - weighted, by_midpoint + weighted]) / np.sqrt(dot(weighted, step))[:, None]
+    for block, (i, j) in zip(result, [(0, 0), (0, 1), (1, 1)], strict=True):
+        block -= forms[i, :, :, None] * forms[j, :, None, :]
     result[~np.isfinite(result)] = 0  # at a midpoint that is exactly at rest
-    return result.reshape(paths, count, 2 * dim, 2 * dim)
+    return result.reshape(3, paths, count, dim, dim)

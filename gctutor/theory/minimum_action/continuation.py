@@ -3,6 +3,9 @@
 Each stage takes away some of the regularisation, or doubles the segments, and then lets Newton's method settle the path
 again. So each starts near its answer. The stages end when neither the mesh nor the regularisation matters any more.
 
+A path's *bias* is how much the regularisation still lowers its action. `Continuation._advance` runs one stage, `_judge`
+says whether the path is finished, and `_plan` chooses its next stage. The table in `costs` asks for stages as it needs.
+
 Added noise can only lower an action. So a stage's action, less the error of its mesh, is a lower bound on the final
 one, and a path whose bound is too high for it to matter need never be finished.
 
@@ -29,6 +32,7 @@ from gctutor.theory.minimum_action.newton import minimise
 _FIRST_SEGMENTS = 12  # enough for the action of a plain climb to be within 1%
 _SEGMENTS_ON_A_LINE = 192  # there they only have to be added up
 _SEGMENTS_SHOWN = 96  # at least, in a path that is handed out
+_STACK_SIZE = 100_000  # segments × dim² that go together, so that their Hessians stay in the processor's cache
 _DOUBLINGS = 6  # of the segments, after which a path is left in doubt
 _NEGLIGIBLE = 0.01  # of the cost of a usual climb: a smaller action need only be as exact as one of this size
 _SMALL_BIAS = 0.1  # of the action. Below this the noise makes the path, and the regularisation only helps a little
@@ -38,6 +42,9 @@ _WHOLE_BIAS = 0.9  # above this the action grows like 1/ε, as it does on a path
 _COARSE_REGULARISATION = 1e-3
 _DECISIVE = 1e-5  # a path whose action still grows like 1/ε at this little regularisation is given up
 _FIRST_CHANGE = 0.06  # of the action: what a mesh half as fine as the first would usually be out by
+# Each stage divides the regularisation by the first of these, or by the second once its bias is small. With longer
+# strides Newton's method starts too far from its answer.
+_STRIDE, _LONG_STRIDE = 10, 30
 _TENFOLD = np.log(10)  # times the bias is what the action rises by when the regularisation falls tenfold
 _LEAP = 0.02  # of the changes in f along a path: if the midpoints' slopes miss more, a segment has leapt a ridge unseen
 
@@ -87,7 +94,9 @@ class Continuation:
             stacks[len(path.points) if path.latest else 0, path.doublings, path.basis.tobytes()].append(path)
         with np.errstate(all="ignore"):
             for stack in stacks.values():
-                self._advance(stack, tolerance)
+                count = _STACK_SIZE // (2 ** stack[0].doublings * _FIRST_SEGMENTS * len(stack[0].basis) ** 2) + 1
+                for first in range(0, len(stack), count):
+                    self._advance(stack[first : first + count], tolerance)
 
     def smoothed(self, path: Instanton, tolerance: float) -> Polylines:
         """A finished path on a mesh that is fine enough to be drawn, or to be priced by other means."""
@@ -100,13 +109,28 @@ class Continuation:
             return path.latest
         return self.smoothed(replace(finer, doublings=path.doublings + 1), tolerance)
 
+    def pinned(self, lines: Polylines, basis: Array, corner: int, shifts: Array, accuracy: float) -> Array:
+        """The least action near one path, with one corner held away from its place by each of some shifts."""
+        total = np.zeros(len(shifts))
+        points, regularisation = lines.points[0], lines.regularisation.repeat(len(shifts))
+        weights = np.interp(np.arange(len(points)), [0, corner, len(points) - 1], [0, 1, 0])
+        bent = points + weights[:, None] * shifts[:, None]
+        for part in (bent[:, : corner + 1], bent[:, corner:]):
+            with np.errstate(all="ignore"):
+                halves = priced(self._law, part.copy(), regularisation)
+                tolerances = accuracy / (halves.action + accuracy)
+                minima = minimise(self._law, halves, basis, self._scale, lambda same: same, tolerances, 0 * total)
+            total += minima.lines.action
+        return total
+
     def _advance(self, paths: list[Instanton], tolerance: float) -> None:
         basis = paths[0].basis
-        count = (_FIRST_SEGMENTS if basis.shape[1] > 1 else _SEGMENTS_ON_A_LINE) << paths[0].doublings
+        count = (_FIRST_SEGMENTS if basis.shape[1] > 1 else _SEGMENTS_ON_A_LINE) * 2 ** paths[0].doublings
         lines = self._next_stage(paths, count) if paths[0].latest else self._first_stage(paths, count)
 
         floors = np.array([path.floor for path in paths])
-        # While the regularisation or the coarsest mesh spoils the action, it is not worth settling to many digits.
+        # While the regularisation or the coarsest mesh spoils the action, it is not worth settling to many digits:
+        # a thirtieth of the bias will do, and otherwise a tenth of the error that is allowed in all.
         rough = np.nan_to_num(lines.bias / lines.action / 30)
         tolerances = np.maximum(tolerance / 10 if paths[0].doublings else tolerance, rough)
         respaced = partial(refined, scale=self._scale, height=self._law.landscape, count=count)
@@ -140,7 +164,8 @@ class Continuation:
             return priced(self._law, before.points, regularisation, before)
         points = refined(before.points, self._scale, self._law.landscape, count)
         lines = priced(self._law, points, regularisation)
-        # The new segments may lie far from what the noise can do. Then some regularisation has to come back.
+        # The new segments may lie far from what the noise can do. If the action triples, some regularisation
+        # comes back, fivefold at a time and by at most 5⁶, which undoes three stages.
         limits = 3 * (before.action + [path.floor for path in paths])
         for _ in range(6):
             if len(rows := np.flatnonzero(lines.action > limits)) == 0:
@@ -174,12 +199,14 @@ class Continuation:
         coarser = path.coarser or Stage(np.inf, 0, np.inf)
         stage = Stage(path.action, bias / size, abs(path.action - coarser.action) / size)
 
-        # The midpoint rule's error falls fourfold at each doubling, so a third of the change is still to come. Two
-        # meshes can agree by chance, so the change before must bear that out. The bias was allowed for only to first
-        # order.
-        mesh_error = max(stage.change / 3, min(coarser.change, _FIRST_CHANGE) / 12, coarser.bias**2)
-        if is_resolved and mesh_error + stage.bias / 2 + remaining / size <= tolerance:
-            path.action += (path.action - coarser.action) / 3  # Richardson's extrapolation
+        # The midpoint rule's error falls fourfold at each doubling. So of a change c, c/4 + c/16 + … = c/3 is to come.
+        by_this_change = stage.change / 3
+        by_the_one_before = min(coarser.change, _FIRST_CHANGE) / 4 / 3  # since two meshes can agree by chance
+        by_coarser_bias = coarser.bias**2  # which was added back only to first order
+        mesh_error = max(by_this_change, by_the_one_before, by_coarser_bias)
+        bias_error = stage.bias / 2  # it is added back too, but is trusted only to within half
+        if is_resolved and mesh_error + bias_error + remaining / size <= tolerance:
+            path.action += (path.action - coarser.action) / 3  # Richardson's extrapolation: add what is to come
             path.action = path.lower = max(path.action, 0)
             path.is_done = True
             return
@@ -205,10 +232,10 @@ class Continuation:
         least_here = max(_COARSE_REGULARISATION / 100**path.doublings, least)
         can_withdraw = path.regularisation > 1.01 * least_here and path.doublings > 0
         if stage.bias <= _SMALL_BIAS:
-            path.regularisation = max(path.regularisation / 30, least)
+            path.regularisation = max(path.regularisation / _LONG_STRIDE, least)
             path.is_mesh_new = not (can_withdraw and is_mesh_fine)
         elif can_withdraw:
-            path.regularisation = max(path.regularisation / 10, least_here)
+            path.regularisation = max(path.regularisation / _STRIDE, least_here)
             path.is_mesh_new = False
         else:
             path.is_mesh_new = True

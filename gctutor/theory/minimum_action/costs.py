@@ -6,7 +6,12 @@ more than climbs: a run that comes down from a saddle can swerve to another, oft
 bottom.
 
 Whoever asks a question answers it from the lower bounds, and has the entries that the answer uses refined by one stage.
-When it uses only finished entries it is right, since every other entry can only rise.
+A cheapest chain, forest or pruning that uses only finished entries is right: its own cost stays as it is, and every
+rival's can only rise. An energy is the difference of two such costs, and so needs both to be finished.
+
+A pair that is not tried at all has an infinite entry. In the plane those are only the pairs that a chain serves as
+well. Above it there may be others, and that is why its answers are upper bounds. The words used here are in
+`heteroclinic`.
 """
 
 from __future__ import annotations
@@ -34,13 +39,14 @@ from gctutor.theory.minimum_action.roadmap import Roadmap, plane_of
 # difference of costs, so the first is tight. The second is for models in which a path takes over a tenth of a second.
 _TOLERANCE, _LARGE_TOLERANCE = 5e-4, 2e-3
 
-# Regularisations, as shares of the noise's variance.
+# Regularisations, as shares of the noise's variance. The generous roadmap has some, and the strict one next to none.
 _GENEROUS_ROADMAP = 1e-3  # opens channels that are narrower than the roadmap's jumps can follow
 _FROM_A_ROUTE = 1e-4  # a route already suits the noise, and more would drag it back to the flow
 _FROM_THE_FLOW = 0.1  # with this much the noise is nearly isotropic, so the reversed flow is nearly right
 
 # Work is counted in rough seconds and not timed, so that every machine gives the same answer.
-_SEGMENT_SECONDS, _ENTRY_SECONDS = 6e-6, 3e-8  # for a segment in one iteration; and for each of rows × dim² in it
+# These are for a segment in one iteration; for each of rows × dim in it; and for each of dim³, on a slow machine.
+_SEGMENT_SECONDS, _ENTRY_SECONDS, _MATRIX_SECONDS = 6e-6, 2.2e-7, 3e-9
 _USUAL_WORK = 1200  # segments × iterations, for one path
 _SPARE_SECONDS = 1  # that may go on each kind of path that is seldom the cheapest
 _ROADMAP_SECONDS = 2e-3  # for a segment, up to which a roadmap takes under ten seconds above two dimensions
@@ -58,8 +64,8 @@ class Method:
         self.certificates = Certificates(graph, self.roadmaps)
         self.needs_a_strict_roadmap = False
         self.bar: Any = None
-        entries = len(function_of(graph.landscape).rows) * graph.landscape.dim**2
-        self._seconds = _SEGMENT_SECONDS + _ENTRY_SECONDS * entries
+        dim, rows = graph.landscape.dim, len(function_of(graph.landscape).rows)
+        self._seconds = _SEGMENT_SECONDS + _ENTRY_SECONDS * rows * dim + _MATRIX_SECONDS * dim**3
         self.tolerance = _TOLERANCE if self.can_spare(10) else _LARGE_TOLERANCE
 
     @cached_property
@@ -107,9 +113,12 @@ class CostTable:
         self.graph = graph = method.graph
         self._tolerance = tolerance or method.tolerance
 
+        # Free, or known in closed form.
         self._slides = self._between(graph.flows_to, False) & ends.is_component
         is_reversed = self._between(graph.flows_to.T, False) & starts.is_component[:, None]
         is_known = self._slides | (is_reversed & graph.reversible)
+
+        # Worth a path.
         self._is_local = self._local_transitions()
         is_tried = self._is_local.copy()
         if graph.landscape.dim == 1:
@@ -127,13 +136,13 @@ class CostTable:
 
         # No path stays below either of its ends, or below the lowest pass between them.
         tops = np.maximum(self._between(graph.passes, -np.inf), np.maximum.outer(starts.potential, ends.potential))
-        self._floor = np.where(self._slides, 0, tops - starts.potential[:, None])
-        self._floor[~is_known] += 1e-10 * self._floor.max(initial=0) + 1e-300  # ties go to the costs that are known
+        self._least = np.where(self._slides, 0, tops - starts.potential[:, None])
+        self._least[~is_known] += 1e-10 * self._least.max(initial=0) + 1e-300  # so that ties go to the known costs
 
         self.is_pending: Mask = is_tried & ~is_known
         self._was_tried = is_tried | is_known
-        self.matrix = np.where(self._was_tried, self._floor, np.inf)
-        self.estimates = np.where(is_known, self._floor, np.inf)  # the best so far, which need not be bounds
+        self.matrix = np.where(self._was_tried, self._least, np.inf)
+        self.estimates = np.where(is_known, self._least, np.inf)  # the best so far, which need not be bounds
         self.version = 0  # counts the changes to the matrix
         self._paths: dict[Edge, list[Instanton]] = {}
         self._routes: dict[bool, initial_paths.Routes] = {}
@@ -190,6 +199,15 @@ class CostTable:
         best = min(self._paths.get(entry, ()), key=lambda path: path.action if path.is_done else np.inf, default=None)
         return self.method.continuation.smoothed(best, self._tolerance) if best else None
 
+    def rivals(self, entry: Edge, slack: float) -> list[Instanton]:
+        """The finished paths of a finished entry that cost at most `slack` more than it. Some may be the same."""
+        if not self._paths.get(entry):  # its cost has a closed form
+            self._paths[entry] = self._instantons(self._local_guesses(entry), 0)
+        paths, ceiling = self._paths[entry], self.matrix[entry] + slack
+        while unfinished := [path for path in paths if not path.is_done and path.lower <= ceiling]:
+            self._advance(unfinished)
+        return sorted((path for path in paths if path.is_done and path.action <= ceiling), key=lambda path: path.action)
+
     def is_free(self, entry: Edge) -> bool:
         """Whether the flow does it."""
         return bool(self._slides[entry])
@@ -245,25 +263,25 @@ class CostTable:
             self.method.needs_a_strict_roadmap = self.graph.law.least_regularisation > 0
 
     def _record(self, entry: Edge, ceiling: float) -> None:
-        paths, floor = self._paths[entry], self._floor[entry]
+        paths, least = self._paths[entry], self._least[entry]
         contenders = self._contenders(entry)
         finished = min((path.action for path in paths if path.is_done), default=np.inf)
         lowest = min([finished, *(path.lower for path in contenders)])
         doubt = min((path.lower for path in paths if path.is_done), default=np.inf)
         self.version += 1
         self._doubts.pop(entry, None)
-        if max(min(lowest, doubt), floor) >= ceiling * (1 - self._tolerance):
+        if max(min(lowest, doubt), least) >= ceiling * (1 - self._tolerance):
             self.matrix[entry] = self.estimates[entry] = np.inf
             self.is_pending[entry] = False
             return
-        self.matrix[entry] = max(lowest, floor)
-        self.estimates[entry] = max(min((path.action for path in paths), default=np.inf), floor)
+        self.matrix[entry] = max(lowest, least)
+        self.estimates[entry] = max(min((path.action for path in paths), default=np.inf), least)
         self.is_pending[entry] = bool(contenders)
         if doubt < lowest:
-            self._doubts[entry] = max(doubt, floor)
+            self._doubts[entry] = max(doubt, least)
 
     def _reopen(self, entry: Edge) -> None:
-        self.matrix[entry] = self._floor[entry]
+        self.matrix[entry] = self._least[entry]
         self.is_pending[entry] = True
         self.version += 1
 

@@ -5,6 +5,12 @@ edges. Going down an orbit costs nothing. Under isotropic noise going back up ha
 truncated noise the height of the lowest pass bounds every cost from below. The components also set the local length
 scale.
 
+- The *potential* U is 2f/σ², or what takes its place for this noise: no climb costs less than its rise in U.
+- A noise is *reversible* if running an orbit backwards costs exactly that rise.
+- A *gate* is a component through which a cheapest path can enter a basin, such as a saddle.
+- A *site* is a start or an end of a path. It is a component, or else an *ordinary* point.
+- A site's *anchor* is the component that it is, or that it flows down to.
+
 Where a search has found symmetries, a node stands for all its copies, and an orbit may end at any of them.
 """
 

@@ -1,11 +1,14 @@
 """Newton's method on the action of polylines whose ends are held still.
 
+A step solves (Hessian + λK) × step = −gradient. With λ = 0 that is the least of the action's quadratic model. K is the
+stiffness of a stretched string, so a large *damping* λ gives a short, smooth and safe step. As in Levenberg and
+Marquardt's method, λ falls after a step that gains what the model promised, and rises after one that does not. All the
+polylines of a stack step together, each with its own damping.
+
 Sliding a corner along the curve changes only the error of the mesh, so each corner moves *across* the curve alone. When
 that has spoilt their spacing, the corners are spread out afresh. A segment's cost depends only on its own two corners,
-so the Hessian is banded, and a step takes a time in proportion to the number of segments.
-
-Far from a minimum the step is damped, as in Levenberg and Marquardt's method: less after a step that gains what it
-promised, and more after one that does not. All the polylines of a stack step together, each with its own damping.
+so the Hessian is *banded*: zero away from its diagonal. A step thus takes a time in proportion to the number of
+segments.
 
 References
 ----------
@@ -26,11 +29,15 @@ from gctutor.theory.minimum_action.mesh import Scale
 
 _ITERATIONS = 40  # few paths need over 10. Those that creep along a narrow valley go on in their next stage
 _PATIENCE = 4  # accepted steps. If together they gain next to nothing, the path sits in a crease of the action
-_CORRECTIONS = 2  # steps back to the floor of a curved valley, made with the same matrix before a step is refused
+_CORRECTIONS = 2  # steps back to the bottom of a curved valley, made with the same matrix before a step is refused
 _LONGEST = 0.3  # a step, in local scales, so that no corner leaps a ridge
 _UNEVEN = 3  # how much more one segment may grow than another before the corners are spread out afresh
 # A damping of 1 makes a segment that turns by one radian cost half the mean cost of a segment.
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 0.1, 1e-3, 1e8
+# A step is good if it gains this share of what was promised, and poor below the second. The damping is then multiplied
+# by one of the factors. These four are tuned for speed alone, on the cases of benchmarks/accuracy.py.
+_GOOD, _POOR = 0.6, 0.2
+_AFTER_GOOD, _AFTER_POOR = 0.1, 6
 _SLIGHT_DAMPING = 1  # up to here, a step that promises little shows that little is left to gain
 
 
@@ -51,7 +58,8 @@ def minimise(
 ) -> Minima:
     """A local minimum of the action near each polyline, whose corners move along the columns of `basis`.
 
-    A path has converged when a step would gain less than its tolerance times the sum of its action and its floor.
+    A path has converged when a step would gain less than its tolerance times the sum of its action and its floor,
+    which is a small cost that keeps an action near zero from being sought to many digits.
     """
     count = len(lines.points)
     lines = lines.take(np.arange(count))  # a copy
@@ -85,6 +93,7 @@ def minimise(
         has_stalled = np.abs(history[rows, 0] - stepped.action) <= negligible
         is_open[rows] = ~(has_converged | has_stalled)
 
+    # A path that is still open may gain a few times what its latest steps did, though hardly half of its action.
     remaining = np.minimum(3 * np.abs(history[:, 0] - lines.action), lines.action / 2)
     return Minima(lines, np.where(is_open, remaining, 0), iterations)
 
@@ -101,11 +110,10 @@ class _Model:
 
         derivatives = law.derivatives(flat(midpoints(lines.points)), flat(lines.momenta))
         self.slope = gradient(lines, derivatives.x.reshape(lines.momenta.shape))
-        dim = len(basis)
-        blocks = hessians(lines, derivatives)
+        in_start, in_both, in_end = hessians(lines, derivatives)
         transposed = self._across.swapaxes(2, 3)
-        own = blocks[:, :-1, dim:, dim:] + blocks[:, 1:, :dim, :dim]  # of a corner with itself
-        shared = blocks[:, 1:-1, :dim, dim:]  # and with the next one
+        own = in_end[:, :-1] + in_start[:, 1:]  # of a corner with itself
+        shared = in_both[:, 1:-1]  # and with the next one
         self._hessian = _banded(transposed @ own @ self._across, transposed[:, :-1] @ shared @ self._across[:, 1:])
 
         # The damping is that of a stretched string: each segment resists a change in its direction.
@@ -158,10 +166,10 @@ def _damped_step(model: _Model, scales: Array, negligible: Array) -> tuple[Polyl
         promised = -dot(step, model.slope[rows]).sum(axis=1) / 2
         trial = _shifted(model.law, lines, step)
 
-        # A straight step leaves the floor of a curved valley. Another step, from where it lands, leads back.
+        # A straight step leaves the bottom of a curved valley. Another step, from where it lands, leads back.
         is_hopeful = np.isfinite(trial.action) & (promised > negligible[rows])
         for _ in range(_CORRECTIONS):
-            if len(poor := np.flatnonzero(is_hopeful & (lines.action - trial.action < 0.6 * promised))) == 0:
+            if len(poor := np.flatnonzero(is_hopeful & (lines.action - trial.action < _GOOD * promised))) == 0:
                 break
             landed = trial.take(poor)
             slopes = gradient(landed, model.law.force(midpoints(landed.points), landed.momenta))
@@ -176,8 +184,10 @@ def _damped_step(model: _Model, scales: Array, negligible: Array) -> tuple[Polyl
         result.put(rows[is_accepted], trial.take(is_accepted))
         damping = model.damping[rows]
         is_spent = promised <= negligible[rows]
-        has_converged[rows] = (is_spent & ((damping <= _SLIGHT_DAMPING) | ~is_accepted)) | (damping > _MOST_DAMPING)
-        factor = np.where(kept > 0.6, 0.1, np.where(kept > 0.2, 1, 6))
+        is_at_minimum = is_spent & (damping <= _SLIGHT_DAMPING)
+        is_stuck = (is_spent & ~is_accepted) | (damping > _MOST_DAMPING)  # not even a tiny step gains anything
+        has_converged[rows] = is_at_minimum | is_stuck
+        factor = np.select([kept > _GOOD, kept > _POOR], [_AFTER_GOOD, 1], _AFTER_POOR)
         model.damping[rows] = np.maximum(factor * damping, _LEAST_DAMPING)
         rows = rows[~is_accepted & ~has_converged[rows]]
     return result, has_converged
