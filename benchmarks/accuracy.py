@@ -1,6 +1,7 @@
 """gctutor's energies and least actions on seeded random cases, against a reference that shares no code with it.
 
 The targets: no case off by more than 0.6% in silence, and at most 3% of the cases ending in a warning or a refusal.
+With --prefactors it puts the number of steps from log_kramers_time beside the solver's instead.
 The cases and the reference are in tests/accuracy.
 """
 
@@ -10,6 +11,7 @@ import hashlib
 import json
 import sys
 import traceback
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +21,16 @@ SOURCE = Path(__file__).resolve().parents[1] / "tests" / "accuracy"
 sys.path.insert(0, str(SOURCE))
 
 from cases import can_be_padded, make_case, padded  # noqa: E402
-from comparison import MOST_DOUBT, TOLERANCE, Outcome, compare, definition, reference, relative  # noqa: E402
+from comparison import MOST_DOUBT, TOLERANCE, Outcome, compare, definition, price_of_a_cheaper_path, reference, relative  # noqa: E402
 from families import FAMILIES  # noqa: E402
 from independent.answers import Answer  # noqa: E402
+from prefactors import by_the_law, by_the_solver, question  # noqa: E402
+
+import gctutor as gc  # noqa: E402
+from gctutor.core.errors import collected_warnings  # noqa: E402
 
 MOST_WARNED = 0.03
+PREFACTOR_CASES, MOST_FACTOR = 60, 1.5
 
 
 def numbers(text):
@@ -41,6 +48,7 @@ def options():
     parser.add_argument("--pad", type=int, metavar="DIM", help="add idle coordinates up to this dimension, and rotate")
     parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keep the reference's values here between runs")
     parser.add_argument("--reference-only", action="store_true", help="fill the cache, and leave gctutor out")
+    parser.add_argument("--prefactors", action="store_true", help="judge numbers of steps, and not exponents")
     return parser.parse_args()
 
 
@@ -76,8 +84,40 @@ def table(outcomes):
         print(row(name, len(group), off, warned, f"{worst:.2%}", *seconds))
 
 
+def prefactors(seed):
+    errors, refused, unsure = {1: [], 2: []}, 0, 0
+    for number in tqdm(range(PREFACTOR_CASES), unit="case"):
+        asked = question(number, seed)
+        title = f"{number} {asked.family}, E/η = {asked.barrier:.1f}"
+        try:
+            predicted = by_the_law(asked)
+        except gc.GCTutorError as error:
+            refused += 1
+            tqdm.write(f"{title}: refused. {error}")
+            continue
+        with collected_warnings() as doubts:
+            try:
+                solved = by_the_solver(asked)
+            except gc.GCTutorError as error:
+                solved = np.nan
+                doubts.append(str(error))
+        if doubts:
+            unsure += 1
+            tqdm.write(f"{title}: the law gives {predicted:.2f}, and the solver {solved:.2f} with a doubt. {doubts[0]}")
+        else:
+            errors[asked.oracle.landscape.dim].append(abs(predicted - solved))
+    print(
+        f"\nThe law refused {refused} cases, and the solver was unsure of {unsure}. The error in ln E[τ] on the rest:"
+    )
+    for dim, group in errors.items():
+        print(f"{dim}-D: {len(group)} cases, median {np.median(group):.3f}, worst {max(group):.3f}")
+    return int(max(*errors[1], *errors[2]) > np.log(MOST_FACTOR))
+
+
 def main():
     chosen = options()
+    if chosen.prefactors:
+        return prefactors(chosen.seed)
     expect = cached_reference(chosen.cache) if chosen.cache else reference
     outcomes, doubts = {family: [] for family in chosen.families}, []
     work = [(name, n) for name in outcomes for span in chosen.cases or [range(FAMILIES[name][1])] for n in span]
@@ -100,6 +140,9 @@ def main():
             outcome, crash = compare(case, expected), ""
         except Exception:  # counts as a wrong answer, and the other cases still run
             outcome, crash = Outcome(expected, np.nan, (), np.nan), traceback.format_exc(limit=-2)
+        if outcome.silently_off and not chosen.pad and (price := price_of_a_cheaper_path(case, outcome)):
+            tqdm.write(f"{title}: the reference found {expected.value:.6g}, but prices gctutor's path at {price:.6g}")
+            outcome = replace(outcome, expected=Answer(price, 0, price))
         outcomes[family].append(outcome)
         if outcome.warned or outcome.silently_off:
             show(title, case, outcome, crash)

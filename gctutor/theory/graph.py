@@ -425,6 +425,46 @@ class TransitionGraph(Tabular):
         """
         return self._read(typical.deepest_possible, self._start(p))
 
+    def long_run_energies(self) -> dict[Node, float]:
+        r"""How rarely a run that never stops is found at each node.
+
+        Let W(i) be the cost of the cheapest spanning tree whose edges all lead towards the node i. By the Markov chain
+        tree theorem, the share of the time that is spent near i is about
+
+        .. math:: \exp\left(-\frac{W(i) - \min W}{η}\right)
+
+        The targets play no part. Under isotropic noise of constant variance W(i) − min W is 2(f(i) − min f)/σ².
+
+        Returns
+        -------
+        dict
+            W(i) − min W for each node. It is infinite for a node that a run leaves for good.
+
+        Raises
+        ------
+        GCTutorError
+            If there are two sets of nodes that cannot be left, since the long run then depends on the start.
+
+        Examples
+        --------
+        Where the noise is stronger in the lower well, SGD spends its time in the higher one:
+
+        >>> import gctutor as gc
+        >>> oracle = gc.GaussianOracle(gc.landscapes.double_well(), variance="25exp(-x)")
+        >>> {name: round(w, 4) for name, w in gc.transition_graph(oracle).long_run_energies().items()}
+        {'p1': 0.0454, 'p2': 0.1068, 'p3': 0.0}
+        """
+        cycles = self._without_targets()
+        if len(cycles.closed) > 1:
+            sets = "; ".join(listing(self._nodes[i] for i in closed.members) for closed in cycles.closed[:3])
+            raise GCTutorError(f"The long run depends on the start, since several sets cannot be left: {sets}.")
+        # The cheapest tree towards i leaves every cycle once, but for those that hold i. So it saves i's depth.
+        depths = np.where(np.isin(range(len(self._nodes)), cycles.stuck), cycles.depth, -np.inf)
+        return dict(zip(self._nodes, (depths.max() - depths).tolist(), strict=True))
+
+    def _without_targets(self) -> Cycles:
+        return Cycles(self._matrix, np.zeros_like(self._is_target))
+
     def cycles(self) -> Hierarchy:
         """Freidlin and Wentzell's hierarchy of cycles, from which the energies are read.
 

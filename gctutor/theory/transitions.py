@@ -348,11 +348,40 @@ class LandscapeGraph(TransitionGraph):
         return has_changed
 
     def _settled(self, starts: Sequence[int] = ()) -> Cycles:
+        """Answer from the lower bounds, refine the costs that the answer uses, and repeat until none changes."""
         with self._method.watched():
             while not self._are_doomed(starts):
-                if not (self._refine(self._cycles.chosen) or self._widen() or self._refine(self._routes(starts))):
+                if self._refine(self._cycles.chosen):  # the exit of each cycle
+                    continue
+                if self._widen():  # further exits, for a set that seems to have none
+                    continue
+                if not self._refine(self._routes(starts)):  # the way from each start to its worst trap
                     break
         return self._cycles
+
+    def _without_targets(self) -> Cycles:
+        """A set that seems to have no way out is given further transitions once. After that it needs a proof."""
+        no_targets, widened = np.zeros_like(self._is_target), set()
+        with self._method.watched():
+            while True:
+                cycles = Cycles(self._costs.matrix, no_targets)
+                if self._costs.refine(cycles.chosen):
+                    continue
+                unproved = [closed.members.tolist() for closed in cycles.closed if not self._is_closed(closed.members)]
+                if not unproved:
+                    break
+                if (members := frozenset(unproved[0])) in widened:
+                    raise inconclusive(f"out of {listing(self._nodes[i] for i in sorted(members))}", self._method)
+                widened.add(members)
+                self._costs.widen(unproved[0], [j for j in range(len(self._nodes)) if j not in members])
+        if self._costs.has_doubts:
+            warn_of_doubt(cycles.depth, Cycles(self._costs.optimistic, no_targets).depth, "the depth of a node")
+        return cycles
+
+    def _is_closed(self, members: Indices) -> bool:
+        lowest = min((self._heteroclinic.components[i] for i in members), key=lambda c: c.value)
+        others = np.setdiff1d(range(len(self._nodes)), members).tolist()
+        return not others or bool(self._method.certificates.why_not(lowest.point, lowest.name, others))
 
     def _sealed(self) -> dict[int, str]:
         """The lowest node of each set that is proved to have no way to a target, with the proof."""
@@ -467,6 +496,11 @@ class LandscapeGraph(TransitionGraph):
 
 def costs_behind(graph: LandscapeGraph) -> ComponentCosts:
     return graph._costs
+
+
+def well_of(graph: LandscapeGraph, place: Place) -> int:
+    """The index of the node that a place is, or flows to."""
+    return graph._start(place if isinstance(place, str | Component) else locate(graph.oracle.landscape, place))
 
 
 def require_unbiased(oracle: Oracle) -> None:

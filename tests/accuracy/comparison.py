@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from independent.answers import Answer, solve
 from independent.model import Model
+from independent.polish import path_cost
 
 import gctutor as gc
 
@@ -106,3 +107,12 @@ def compare(case, expected):
             refusals.append(f"{type(error).__name__}: {error}")
     messages = [str(warning.message) for warning in caught if issubclass(warning.category, gc.GCTutorWarning)]
     return Outcome(expected, value, tuple(dict.fromkeys(messages + refusals)), time.process_time() - began)
+
+
+def price_of_a_cheaper_path(case, outcome):
+    """The reference is a search too. If gctutor's path beats it by its own pricing, that price; or else None."""
+    if case.end is None or not outcome.value < outcome.expected.value:
+        return None
+    points = gc.least_action_path(oracle_of(case), case.start, case.end).points
+    price = path_cost(Model(case.problem), points, 1e6)
+    return price if price < outcome.expected.value else None
