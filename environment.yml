@@ -5,7 +5,7 @@ channels:
 dependencies:
   - python=3.12  # repo2docker reads only this form, and would otherwise start from an older Python
   - anywidget>=0.9
-  - charset-normalizer>=3.4
+  - charset-normalizer>=3.4.7
   - ipykernel>=7.1
   - ipython>=8.20
   - ipywidgets>=8.1

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -44,7 +45,7 @@ def jupyterlab(folder):
     environment.pop("TQDM_DISABLE", None)
     environment["JUPYTER_PATH"] = str(LESSONS.parent / "share" / "jupyter")  # the slides as they are, not as installed
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--expose-app-in-browser"]
-    command += ["--ip=127.0.0.1", "--port=0", "--LabApp.extension_manager=readonly"]
+    command += ["--ip=127.0.0.1", f"--port={_free_port()}", "--LabApp.extension_manager=readonly"]
     with (folder / "server.log").open("w") as log, sync_playwright() as playwright:
         server = subprocess.Popen(command, cwd=folder / "work", env=environment, stdout=log, stderr=log)
         try:
@@ -54,6 +55,12 @@ def jupyterlab(folder):
         finally:
             server.kill()  # a polite shutdown can hang on a kernel that is still closing
             server.wait()
+
+
+def _free_port():
+    """Given port 0, the oldest Jupyter server that the course allows does not say which one it took."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def _address(folder, server):

@@ -138,7 +138,7 @@ def test_a_lab_that_is_moved_or_cut_or_brought_back_goes_on(page):
 
 def test_a_split_and_a_merge_lose_nothing(page):
     keys_in(page, 1, "End", "Control+Shift+Minus")
-    expect(panel(page, 2)).to_contain_text("changed or moved")
+    expect(panel(page, 2)).to_contain_text("takes no edits")  # JupyterLab 4.4 splits a cell by making copies of it
     dig(page, 2, "bottom")
     run(page, 1)
     run(page, 2)
