@@ -18,8 +18,9 @@ from gctutor.engine import screening
 from gctutor.engine.job import COMPILED, Job
 from gctutor.engine.schedules import Eta
 from gctutor.engine.state import OUTCOMES, Runs
-from gctutor.experiments.tails import Estimate, estimate_mean
+from gctutor.experiments.tails import Estimate, estimate_mean, least_mean
 from gctutor.experiments.trajectories import Trajectory, replay
+from gctutor.experiments.traps import Sample, Trap, unsampled_trap
 from gctutor.functions.names import coordinate_names
 
 MOST_DIVERGED = 0.01  # the share of runs that a mean may leave out
@@ -82,6 +83,7 @@ class HittingTimes:
     note: str = ""
     job: Job | None = field(default=None, repr=False)
     streams: Words | None = field(default=None, repr=False)
+    _saved_trap: Trap | None = field(default=None, repr=False)  # of runs that were loaded, and so have no job to ask
 
     @classmethod
     def of(cls, job: Job, streams: Words, runs: Runs, interrupted: bool = False, engine: str = "") -> HittingTimes:
@@ -124,8 +126,21 @@ class HittingTimes:
         arrivals = self.arrivals
         return float(arrivals.std(ddof=1) / math.sqrt(len(arrivals))) if len(arrivals) > 1 else math.nan
 
+    @cached_property
+    def trap(self) -> Trap | None:
+        """A `Trap` that may rule the true mean although these runs did not sample it, or None if none is known."""
+        if self.job is None:
+            return self._saved_trap
+        if len(self.arrivals) < 2 or not self.mean or self.diverged > MOST_DIVERGED * len(self.steps):
+            return None  # nothing is claimed of the mean
+        margin = self._sampling_interval(0.95)[1] - self.mean
+        arrivals = self.ends[self.outcomes == "arrived"]
+        return unsampled_trap(
+            self.job, Sample(self.steps[self.outcomes != "diverged"], self.censored, arrivals, margin)
+        )
+
     def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float]:
-        r"""Student's interval for `mean`, taken on a log scale because hitting times are skewed.
+        r"""Student's interval for the true mean, taken on a log scale because hitting times are skewed.
 
         .. math:: \text{mean} × \exp(± t × \text{standard error} / \text{mean})
 
@@ -137,7 +152,7 @@ class HittingTimes:
         Returns
         -------
         low, high : float
-            In steps. They are NaN with fewer than two arrivals.
+            In steps. They are NaN with fewer than two arrivals. If there is a `trap`, `high` is infinite.
 
         Examples
         --------
@@ -147,13 +162,17 @@ class HittingTimes:
         >>> [round(end) for end in runs.confidence_interval(0.99)]
         [1221, 1512]
         """
+        low, high = self._sampling_interval(confidence_level)
+        return low, math.inf if self.trap else high
+
+    def _sampling_interval(self, level: float) -> tuple[float, float]:
         error = self.standard_error / self.mean if self.mean else 0.0  # every run may have started in the goal
-        return log_interval(self.mean, error, len(self.arrivals), confidence_level)
+        return log_interval(self.mean, error, len(self.arrivals), level)
 
     def estimate(self, confidence_level: float = 0.95) -> Estimate:
         """The mean time with the unfinished runs allowed for, by fitting exponentials to the tail of the times.
 
-        It cannot know of a trap so deep that the runs so far give no sign of it. With no run unfinished, it is `mean`.
+        With no run unfinished, it is `mean`. If there is a `trap`, it is only a lower bound.
 
         Parameters
         ----------
@@ -183,6 +202,9 @@ class HittingTimes:
         kept = self.outcomes != "diverged"
         if self.diverged > MOST_DIVERGED * len(self.steps):
             return Estimate.none(0, level, "too many runs diverged, and those never arrive")
+        if self.trap:
+            least = max(self._sampling_interval(level)[0], least_mean(self.steps[kept], level))
+            return Estimate.none(least, level, f"{self.trap} may rule the mean, and too few runs fell in and left it")
         if not self.censored:
             return Estimate(self.mean, *self.confidence_interval(level), level)
         if callable(self.eta) and not (self.job and self.job.restart_every):
@@ -255,7 +277,9 @@ class HittingTimes:
         summary = f"{len(self.arrivals):,} of {len(self.times):,} runs arrived"
         if len(self.arrivals):
             summary += f": mean {self.mean:,.0f} steps"
-        if len(self.arrivals) > 1:
+        if self.trap:
+            summary += f". The true mean is at least {low:,.0f}, and may be far more, because of {self.trap}"
+        elif len(self.arrivals) > 1:
             summary += f" (95% interval {low:,.0f} to {high:,.0f})"
         return summary + "."
 
@@ -282,6 +306,11 @@ class HittingTimes:
             caveats.append(f"{self.diverged:,} diverged: the step size is too large for the steep parts of f.")
         if caveats and len(self.arrivals):
             caveats.append(f"The mean leaves these runs out, so it is biased{' low' if self.censored else ''}.")
-            if self.censored:
+            if self.censored and not self.trap:
                 caveats.append(f"Allowing for the unfinished runs: {self._usual_estimate!r}.")
+        if self.trap:
+            caveats.append(
+                "Too few runs fell in and left it to tell what it adds. "
+                "For the mean, use gc.log_mean_hitting_time or gc.splitting."
+            )
         return caveats

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -26,9 +26,10 @@ from gctutor.engine.goals import Until, require_goal
 from gctutor.engine.job import Job
 from gctutor.engine.rules import Rule
 from gctutor.engine.state import OUTCOMES, Progress
-from gctutor.experiments.fits import Fit, fit_line, is_usable
+from gctutor.experiments.fits import Fit, fit_line, is_usable, trap_note
 from gctutor.experiments.hitting import Crew, crew, is_reproduced, simulate
 from gctutor.experiments.runs import HittingTimes
+from gctutor.experiments.traps import Trap
 from gctutor.landscapes.landscape import Place
 from gctutor.landscapes.target import Targets
 from gctutor.oracles.base import Oracle
@@ -97,7 +98,8 @@ class Sweep(Tabular):
         Warns
         -----
         GCTutorWarning
-            If a step size is left out, because a run was unfinished or over 1% diverged.
+            If a step size is left out, because a run was unfinished, over 1% diverged or a trap went unsampled. Also if
+            a power of 1/η fits better.
 
         Examples
         --------
@@ -113,7 +115,7 @@ class Sweep(Tabular):
 
     @property
     def usable(self) -> inputs.Mask:
-        """For each step size, whether few enough runs were lost for a fit to use its mean."""
+        """For each step size, whether a fit may use its mean: few runs were lost, and no trap went unsampled."""
         return np.array([is_usable(result) for result in self.results], bool)
 
     def to_frame(self) -> Any:
@@ -195,7 +197,8 @@ class Sweep(Tabular):
         header, rows = ["1/η", "mean steps", "95% interval", "unfinished", "diverged"], []
         for eta, r in zip(self.etas, self.results, strict=True):
             mean, low, high = map(_whole, (r.mean, *r.confidence_interval()))
-            rows.append([f"{1 / eta:,.5g}", mean, f"{low} to {high}", f"{r.censored:,}", f"{r.diverged:,}"])
+            interval = f"at least {low}" if r.trap else f"{low} to {high}"
+            rows.append([f"{1 / eta:,.5g}", mean, interval, f"{r.censored:,}", f"{r.diverged:,}"])
         if not any(r.censored for r in self.results):
             return header, rows
         estimates = [_whole(r.estimate().mean) for r in self.results]
@@ -207,7 +210,7 @@ class Sweep(Tabular):
         notes = ["Interrupted: later step sizes were not run."] * any(r.interrupted for r in self.results)
         if any(r.censored or r.diverged for r in self.results):
             notes.append("A mean leaves out the unfinished and diverged runs, so it is biased where there are any.")
-        return notes
+        return [*notes, *filter(None, [trap_note(self.results)])]
 
 
 def _whole(value: float) -> str:
@@ -414,11 +417,13 @@ class _Entry(NamedTuple):
 
 
 def _save(entries: Sequence[_Entry], path: str | os.PathLike[str]) -> None:
-    details, arrays = [], dict[str, Any]()
+    details, arrays = list[dict[str, Any]](), dict[str, Any]()
     for i, (r, setting) in enumerate(entries):
         details.append(
             {"eta": r.eta, "interrupted": r.interrupted, "engine": r.engine, "note": r.note, "setting": setting}
         )
+        if r.trap:
+            details[-1]["trap"] = astuple(r.trap)
         codes = np.argmax(r.outcomes[:, None] == np.array(OUTCOMES), axis=1).astype(np.int8)
         arrays |= {f"steps{i}": r.steps, f"outcomes{i}": codes, f"ends{i}": r.ends, f"streams{i}": r.streams}
     arrays["header"] = np.array(json.dumps({"format": FORMAT, "version": VERSION, "results": details}))
@@ -464,5 +469,6 @@ def _entry(archive: Mapping[str, Any], i: int, details: dict[str, Any]) -> _Entr
         engine=str(details["engine"]),
         note=str(details["note"]),
         streams=archive.get(f"streams{i}"),
+        _saved_trap=Trap.read(*details["trap"]) if "trap" in details else None,
     )
     return _Entry(result, str(details["setting"]))

@@ -27,7 +27,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq, leastsq
 from scipy.special import chdtrc, expit, kl_div, ndtri
 
-from gctutor.core.inputs import Array
+from gctutor.core.inputs import Array, Indices
 
 _SETTLED = (0.25, 0.5, 0.75)  # shares of the arrivals after which the tail may begin; the first that fits is taken
 _QUICKEST, _DELAYS = 0.02, 4  # nor does it begin before so many times what the quickest arrivals took
@@ -35,6 +35,7 @@ _FEWEST = 10  # arrivals in the tail: two bins' worth, the least that can be fit
 _BINS, _PER_BIN = 24, 5  # the likelihood is of counts, in bins with at least so many arrivals
 _SECOND = 3.0  # twice the gain in log-likelihood that earns a second exponential. Low, since missing one is far worse.
 _MISFIT = 0.005  # the p-value below which the tail is not of this form
+_SILENT = 0.005  # the chance of a silence after the last arrival, below which the remaining runs are of a slower kind
 _REACH = 30  # if the mean could be this many times more or less than the estimate, the data do not bound it
 _GUESSES = ((0.5, -2.0), (-2.0, -2.0), (2.0, -3.0))  # logits of the slow share, and of the ratio of the two waits
 
@@ -139,11 +140,25 @@ def _least_squares(residuals: Callable[[Array], Array], guess: ArrayLike) -> tup
     return best, float(details["fvec"] @ details["fvec"])
 
 
+def _are_stuck(waits: Array, unfinished: int, span: int) -> bool:
+    """Whether runs that arrive at the pace of the latest arrivals could not all have been silent since the last one."""
+    latest = np.sort(waits)[-_FEWEST:]
+    pace = (latest - latest[0]).sum() + unfinished * (latest[-1] - latest[0])  # the steps that those arrivals took
+    silence = unfinished * (span - latest[-1])
+    return bool((pace / (pace + silence + 1)) ** (_FEWEST - 1) < _SILENT)
+
+
+def least_mean(cut: Array | Indices, level: float) -> float:
+    """A lower limit for the mean, from times that were cut short."""
+    return float(max(cut.mean() - ndtri((1 + level) / 2) * cut.std() / math.sqrt(len(cut)), 0))
+
+
 def estimate_mean(arrivals: Array, unfinished: int, horizon: int, level: float) -> Estimate:
     """From the times of the runs that arrived, and the number that were still going after `horizon` steps."""
     cut = np.r_[arrivals, np.full(unfinished, horizon)]
     z = float(ndtri((1 + level) / 2))
-    least = max(cut.mean() - z * cut.std() / math.sqrt(len(cut)), 0)
+    last = arrivals.max(initial=0)  # cut there too, or a few very long runs would widen the limit to nothing
+    least = max(least_mean(cut, level), least_mean(np.minimum(cut, last), level))
     if len(arrivals) < 2 * _FEWEST:
         return Estimate.none(least, level, "too few runs arrived")
     for share in _SETTLED:
@@ -151,6 +166,8 @@ def estimate_mean(arrivals: Array, unfinished: int, horizon: int, level: float) 
         waits = arrivals[arrivals > begin] - begin
         if len(waits) < _FEWEST or (begin > horizon / 2 and len(waits) < unfinished):
             break
+        if _are_stuck(waits, unfinished, horizon - begin):
+            return Estimate.none(least, level, "the unfinished runs are stuck, and none like them was seen to arrive")
         tail = _Tail(waits, unfinished, horizon - begin)
         fit, deviance = tail.fit()
         degrees_of_freedom = max(len(tail.counts) - 1 - len(fit), 1)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import sympy
@@ -29,12 +30,13 @@ from gctutor.landscapes.components import Component, Components, Orbit
 from gctutor.landscapes.definition import Definition
 from gctutor.landscapes.overrides import METHODS, keeping_bumps, method_codes, require_consistent
 from gctutor.landscapes.stationary import StationaryPoints
-from gctutor.landscapes.survey import is_affordable, take_survey
+from gctutor.landscapes.survey import census_within, is_affordable, take_survey
 
 Source: TypeAlias = str | sympy.Basic | Callable[..., Any]
 Place = str | Component | ArrayLike
 
 _OWN_STATE = {"_definition", "_function"}
+_UNASKED_SURVEYS: WeakKeyDictionary[Landscape, StationaryPoints] = WeakKeyDictionary()
 _MAX_TYPESET_DIM = 12  # above it, a formula with its sums written out would fill the page
 
 
@@ -533,6 +535,14 @@ def survey_quietly(landscape: Landscape) -> None:
     """Take the survey without working out its caveats or warning of them, for a caller that shows them later."""
     if "_survey" not in vars(landscape):
         vars(landscape)["_survey"] = take_survey(function_of(landscape), landscape.box)
+
+
+def survey_within(landscape: Landscape, seconds: float) -> StationaryPoints | None:
+    """The survey if it has been taken or is quick to take, for a caller that can do without. It warns of nothing."""
+    known = vars(landscape).get("_survey") or _UNASKED_SURVEYS.get(landscape)
+    if known is None and (known := census_within(function_of(landscape), landscape.box, seconds)):
+        _UNASKED_SURVEYS[landscape] = known
+    return known
 
 
 def require_census(landscape: Landscape, what: str) -> None:

@@ -8,6 +8,7 @@ from gctutor.core.inputs import Array
 from gctutor.core.progress import progress_bar
 from gctutor.functions.data import probe_rows
 from gctutor.functions.function import Function
+from gctutor.functions.opaque import OpaqueCalculus
 from gctutor.landscapes.field import Field
 from gctutor.landscapes.stationary import StationaryPoints
 from gctutor.landscapes.stationary.census import take_census
@@ -20,6 +21,8 @@ _ALWAYS_ROWS, _MAX_SECONDS = 2000, 90  # a census over more rows is refused if i
 _QUIET_SECONDS = 5  # one that should take less shows no bar
 _POINTS_PER_AXIS = 35_000  # at which a typical census evaluates f or its derivatives
 _ROW_TIME, _NUMPY_SLOWDOWN = 20, 4  # nanoseconds for any one row, and how much slower than compiled its loss is
+_POINT_SECONDS = 1e-6  # what a census spends on each point, apart from f
+_FEWEST_PER_AXIS = 3500  # points, times the square of the dimension: no census was seen to need fewer
 _FEWEST_HESSIANS = 2000  # a search that can afford fewer finds next to nothing
 
 
@@ -38,6 +41,27 @@ def take_survey(function: Function, box: Array) -> StationaryPoints:
         census = take_census(field)
         _ = census.caveats  # while the bar is there
     return census
+
+
+def census_within(function: Function, box: Array, seconds: float) -> StationaryPoints | None:
+    """A census, given up once its work is counted at so many seconds. That of Python code cannot be counted."""
+    most = seconds / (_POINT_SECONDS + _seconds(function) / (_POINTS_PER_AXIS * function.dim))
+    if isinstance(function.calculus, OpaqueCalculus) or most < _FEWEST_PER_AXIS * function.dim**2:
+        return None
+    field = Field(function, box)
+
+    def stop_if_dear() -> None:
+        if field.hessians > most:
+            raise TimeoutError
+
+    field.watcher = stop_if_dear
+    try:
+        _require_smooth(function, box)
+        return take_census(field) if is_affordable(function) else None
+    except (GCTutorError, TimeoutError):
+        return None
+    finally:
+        field.watcher = None
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from gctutor.experiments.sweeps import Sweep
 from gctutor.plots.render import draw
 from gctutor.plots.scene import INK, SERIES, Dots, Line, Scene, joined, span, xy
 
+_OPEN = 10  # an interval with no upper end is drawn up to this many times its lower
 _STAGGER = 0.008  # of the axis, so that the bars at one step size do not hide one another
 
 
@@ -27,6 +28,7 @@ def against_plain(
     for number, ((label, sweep), color) in enumerate(zip(sweeps.items(), SERIES, strict=False)):
         places = x + _STAGGER * np.ptp(x) * (2 * number + 1 - len(sweeps))
         bars = np.array([result.confidence_interval() for result in sweep.results]) / plain[:, None]
+        bars[:, 1] = np.where(np.isinf(bars[:, 1]), _OPEN * bars[:, 0], bars[:, 1])
         scene.add(Line(joined([xy(*bar) for bar in zip(places, bars, strict=True)]), color))
         scene.add(Dots(xy(places, sweep.means / plain), color, ("circle", "diamond")[number % 2], 4, label=label))
         shown.append(bars)

@@ -5,6 +5,7 @@ from itertools import cycle
 
 import numpy as np
 
+from gctutor.core.display import listing
 from gctutor.core.errors import collected_warnings
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array, Mask
@@ -17,6 +18,7 @@ from gctutor.plots.scene import (
     INK,
     MUTED,
     ORANGE,
+    PURPLE,
     RED,
     SERIES,
     SKY,
@@ -43,17 +45,28 @@ def sweep_scene(sweep: Sweep, exponent: float | None = None, *, compact: bool = 
     scene.ylim = (low, high * (high / low) ** (0.6 if compact else 0.15))
     for center, result in zip(x, sweep.results, strict=True):
         _add_runs(scene, result, center, width, 120 if compact else 500)
-    intervals = [xy(center, r.confidence_interval()) for center, r in zip(x, sweep.results, strict=True)]
+    intervals = [xy(center, r.confidence_interval()) for center, r in zip(x, sweep.results, strict=True) if not r.trap]
+    _add_traps(scene, sweep, high)
 
     if len(set(x[sweep.usable])) > 1:
         with collected_warnings():  # the picture itself marks the step sizes that the fits leave out
             scene.add(*_fits(sweep, exponent, compact))
     label = "mean" if compact else "mean, with its 95% interval"
-    scene.add(Line(joined(intervals), INK, 1.5))
+    if intervals:
+        scene.add(Line(joined(intervals), INK, 1.5))
     for these, hollow, name in [(sweep.usable, False, label), (~sweep.usable, True, "biased mean")]:
         if np.isfinite(sweep.means[these]).any():
             scene.add(Dots(xy(x, sweep.means)[these], INK, size=3.5, hollow=hollow, label=name))
     return scene
+
+
+def _add_traps(scene: Scene, sweep: Sweep, top: float) -> None:
+    """An interval with no upper end is an arrow."""
+    trapped = [(1 / eta, runs) for eta, runs in zip(sweep.etas, sweep.results, strict=True) if runs.trap]
+    traps = listing(dict.fromkeys(runs.trap.name or "outside the box" for _, runs in trapped if runs.trap))
+    for number, (center, runs) in enumerate(trapped):
+        label = "" if number else f"may be far higher: trap {traps}"
+        scene.add(Line(xy(center, [runs.confidence_interval()[0], top]), PURPLE, 1.5, arrow=1, label=label))
 
 
 def _fits(sweep: Sweep, exponent: float | None, compact: bool) -> list[Line]:
@@ -66,6 +79,8 @@ def _fits(sweep: Sweep, exponent: float | None, compact: bool) -> list[Line]:
     for fit, name, color in fits:
         heights = np.exp(np.clip(fit.intercept + fit.slope * x, -600, 600)) * x**fit.flow_time
         label = f"{name}: slope {fit.slope:.3g}, R² = {fit.r_squared:.3f}"
+        if fit.power is not None:
+            label += f"; a power, {fit.power:.2g}, fits as well or better"
         label = "theory: (C/η) exp(E/η), C fitted" if compact else label
         lines.append(Line(xy(x, heights), color, 2.2, dashed=name == "data", label=label))
     return lines
@@ -104,6 +119,8 @@ def histogram(runs: HittingTimes, some: tuple[str, Mask] | None = None) -> Scene
         scene.add(Line(xy(value, scene.ylim), color, dashed=name == "median", label=f"{name} {value:,.0f}"))
     if runs.censored or runs.diverged:
         scene.title = f"Not shown: {_losses(runs)}"
+    elif runs.trap:
+        scene.title = f"The trap {runs.trap.name or 'outside the box'} may rule the true mean"
     return scene
 
 

@@ -70,7 +70,9 @@ def test_strays_on_the_way_down_are_named_and_counted(oracle):
     assert "p5" in report._rows["Bottleneck"]
     assert verdict(report).startswith("The routes disagree")
     settings = {"eta": report.runs.eta, "delta": report.runs.job.finish.delta}
-    assert np.array_equal(report.runs.times, gc.hitting_times(oracle, (-1.6, 0.6), runs=200, rng=0, **settings).times)
+    with pytest.warns(gc.GCTutorWarning, match="trap p5"):
+        runs = gc.hitting_times(oracle, (-1.6, 0.6), runs=200, rng=0, **settings)
+    assert np.array_equal(report.runs.times, runs.times)
     ends = gc.hitting_times(oracle, (-1.6, 0.6), runs=10_000, targets=["p1", "p5"], rng=1, **settings).ends
     assert one_run_in(report) == pytest.approx(1 / (ends[:, 0] > 0).mean(), rel=0.4)
 
@@ -179,6 +181,23 @@ def test_no_cause_is_made_up(quartic, monkeypatch, error):
     solve = prediction.log_mean_hitting_time
     monkeypatch.setattr(prediction, "log_mean_hitting_time", lambda *args, **kw: solve(*args, **kw) + error)
     assert re.match("The routes disagree.* No cause was found", verdict(gc.report(gc.GaussianOracle(quartic, 9), 1.2)))
+
+
+def test_diverged_runs_are_not_called_chance():
+    report = gc.report(gc.GaussianOracle(gc.landscapes.double_well(), 3), "p3", eta=0.2)
+    assert re.match("The routes disagree.* The cause is those diverged runs", verdict(report))
+
+
+def test_a_box_that_cuts_off_the_global_minimum():
+    oracle = gc.GaussianOracle(gc.Landscape("(x^2 - 1)^2 + x/4", [(-0.5, 2)]), 5)
+    with pytest.warns(gc.GCTutorWarning, match=r"The cause is the box.* at \(-1.03\)"):
+        assert "The cause is the box" in verdict(gc.report(oracle, 0.4, eta=0.002))
+
+
+def test_runs_that_are_lost_on_a_plain(monkeypatch):
+    monkeypatch.setattr("gctutor.widgets.report.trial.SECONDS", 0.1)
+    craters = gc.Landscape("-exp(-4(x - 1)^2 - 4y^2) - 2exp(-4(x + 1)^2 - 4y^2)", [(-2, 2)] * 2)
+    assert "The cause is a plain" in verdict(gc.report(gc.GaussianOracle(craters, 4), (1, 0), eta=0.04))
 
 
 def test_a_start_in_the_goal(oracle, wells_in_space):

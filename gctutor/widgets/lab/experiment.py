@@ -93,8 +93,8 @@ class Experiment:
         lines = [f"{opening}At η = {result.eta:.3g}, {result.summary}"]
         if sweep.usable.sum() > 1:
             with collected_warnings():  # the picture marks the step sizes that are left out
-                slope = sweep.fit(flow_time=True).slope
-            lines.insert(0, f"Measured exponent {slope:.3g} {_SLOPE}")
+                fit = sweep.fit(flow_time=True)
+            lines.insert(0, f"Measured exponent {fit.slope:.3g} {_SLOPE} {fit.note}".strip())
         film = {}
         median = np.argsort(result.steps)[len(result.steps) // 2]
         steps = int(result.steps[median])

@@ -166,8 +166,8 @@ def report(
             _graph_scene(theory, verdict.strays),
             _times_scene(theory, trial, runs, prediction),
         ]
-    if verdict.strays:
-        warn(verdict.strays.explain())
+    if verdict.warning:
+        warn(verdict.warning)
 
     components, exponent = landscape.critical_components, theory.exponent
     minima = sum(c.kind == "minimum" for c in components)

@@ -39,7 +39,7 @@ class Theory(NamedTuple):
     exponent: float
     basin: str
     bottleneck: Bottleneck | None  # None if the exponent is zero or infinite
-    closed_wells: dict[str, float]  # for each well within reach from which no target is, the cost of getting there
+    closed_wells: tuple[str, ...]  # those within reach from which no target is
 
     @classmethod
     def of(cls, graph: LandscapeGraph, start: Array) -> "Theory":
@@ -48,23 +48,15 @@ class Theory(NamedTuple):
         if np.isfinite(exponent):
             # A bottleneck that the start shares with its basin needs no search for paths from the start.
             place = start if _exceeds(exponent, graph.energy(basin)) else basin
-            return cls(graph, exponent, basin, graph.bottleneck(place), {})
+            return cls(graph, exponent, basin, graph.bottleneck(place), ())
         wells = [c.name for c in landscape.critical_components if c.kind == "minimum" and np.isinf(graph.energy(c))]
         closed = [well for well in wells if all(np.isinf(graph.cost(well, target)) for target in graph.targets)]
-        costs = {well: graph.cost_from(start, well) for well in closed}
-        within_reach = {well: cost for well, cost in costs.items() if np.isfinite(cost)}
+        within_reach = tuple(well for well in closed if np.isfinite(graph.cost_from(start, well)))
         return cls(graph, exponent, basin, None, within_reach)
 
-    def log_waits(self, trial: Trial) -> dict[str, float]:
-        """For each well that is the bottleneck of some minimum, roughly the steps that a run spends once it is in."""
-        found = [self.graph.bottleneck(well) for well in trial.traps if np.isfinite(self.graph.energy(well))]
-        waits = {b.trap: log_prefactor(trial, b) + b.escape / trial.eta for b in [*found, self.bottleneck] if b}
-        return waits | dict.fromkeys(self.closed_wells, np.inf)
-
-    def log_share(self, trap: str, eta: float) -> float:
-        """Roughly the share of runs that fall in. Minus infinity for a trap that the exponent does not speak of."""
-        detours = self.closed_wells | ({self.bottleneck.trap: self.bottleneck.detour} if self.bottleneck else {})
-        depth = detours.get(trap, np.inf) / eta
+    def log_share(self, neck: Bottleneck, eta: float) -> float:
+        """Roughly the share of runs that fall into the bottleneck's trap."""
+        depth = neck.detour / eta
         if _exceeds(self.exponent, self.graph.energy(self.basin)):  # one chance, on the way down: a Gaussian tail
             return float(log_ndtr(-np.sqrt(2 * depth)))
         return -depth
@@ -73,7 +65,7 @@ class Theory(NamedTuple):
         """Roughly the steps that the bottleneck adds to the mean."""
         if (neck := self.bottleneck) is None:
             return np.inf if self.exponent else -np.inf
-        return self.log_share(neck.trap, trial.eta) + log_prefactor(trial, neck) + neck.escape / trial.eta
+        return self.log_share(neck, trial.eta) + log_prefactor(trial, neck) + neck.escape / trial.eta
 
 
 def _exceeds(energy: float, other: float) -> bool:
@@ -173,8 +165,7 @@ class _FirstWells:
         shares = {well: float(np.log(counts[well] / runs)) for well in trial.traps if counts[well]}
         seen = max((theory.graph.energy(well) for well in shares), default=0)
         if theory.bottleneck and _exceeds(theory.exponent, seen):  # a trap too rare for any of these runs
-            trap = theory.bottleneck.trap
-            shares[trap] = min(theory.log_share(trap, trial.eta), -np.log(runs))
+            shares[theory.bottleneck.trap] = min(theory.log_share(theory.bottleneck, trial.eta), -np.log(runs))
         return cls(shares, landings.steps, runs)
 
     def predict(self, theory: Theory, trial: Trial, method: str, law: Law) -> Prediction:

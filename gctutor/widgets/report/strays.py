@@ -1,4 +1,4 @@
-"""Whether the mean is ruled by rare runs that fall into a deep trap."""
+"""Rare runs that fall into a deep trap and rule the mean. The runs name the trap, and the solver may weigh it."""
 
 from dataclasses import dataclass, replace
 
@@ -7,16 +7,10 @@ import numpy as np
 from gctutor.core.display import listing
 from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.experiments.runs import HittingTimes
+from gctutor.experiments.traps import SAMPLED, WEIGHTY
 from gctutor.widgets.report import words
-from gctutor.widgets.report.prediction import KRAMERS, SOLVER, Prediction, Theory, log_time
-from gctutor.widgets.report.trial import PILOTS, RUNS, Landings, Trial, steps_per_arrival, streams_of
-
-_DEEP = 10  # a trap is deep if it holds a run for this many medians. 1 exponential wait in 1,000 is so long
-_RARE = 0.1  # the largest share of runs that counts as straying. With more, 200 runs sample the trap well
-_COUNTABLE = 4  # strays, below which their number gives their share to worse than 50%
-_SUSPECTS = 2  # traps to weigh, each of which may cost two calls of the solver
-_ENOUGH = 10  # strays among the report's own runs, from which on their interval allows for them
-_WEIGHTY = 0.3  # strays matter if they add this much of the other runs' mean: twice the half-width of its interval
+from gctutor.widgets.report.prediction import SOLVER, Prediction, Theory, log_time
+from gctutor.widgets.report.trial import RUNS, Trial, streams_of
 
 
 @dataclass(frozen=True)
@@ -24,10 +18,10 @@ class Strays:
     """A share exp(`log_share`) of the runs falls into `trap`, and then needs exp(`log_wait`) steps."""
 
     trap: str
-    others: tuple[str, ...]  # further deep traps, whose strays are counted with these
+    others: tuple[str, ...]  # its mirror images, whose strays are counted with these
     log_share: float
     log_wait: float
-    basis: str  # how the share is known
+    basis: str  # how those two are known
     seen: int  # among the report's own runs
     typical: float  # the mean steps of the runs that do not stray
     check: str = ""  # what the prediction is without the strays
@@ -45,101 +39,52 @@ class Strays:
         average = f", where {expected:.2g} would on average" if expected > 0.01 else ""
         return (
             f"Rare strays into {self.trap} {rule} the mean. About 1 run in {words.roughly(-self.log_share)} falls into "
-            f"{where} ({self.basis}) and {wait}, while the others take about {words.roughly(np.log(self.typical))}. "
+            f"{where} and {wait} ({self.basis}), while the others take about {words.roughly(np.log(self.typical))}. "
             f"{self.check}Of the {RUNS} runs simulated, {self.seen or 'none'} fell in{average}."
         )
 
     def explain(self) -> str:
-        return f"{self.describe()} So the simulated mean and its interval are not to be believed."
+        return f"{self.describe()} So the simulated mean is not to be believed."
 
 
 def find_strays(theory: Theory, trial: Trial, runs: HittingTimes, prediction: Prediction) -> Strays | None:
-    """Replay the runs, and many more, with the deep traps as further targets, and count where they end."""
-    median = np.median(runs.steps)
-    waits = {trap: wait for trap, wait in theory.log_waits(trial).items() if wait > np.log(_DEEP * median)}
-    if not waits or replace(trial, targets=tuple(waits)).in_goal:
+    """Into the runs' own `trap`. If they have none, the solver may still find that the bottleneck was undersampled."""
+    if runs.trap and runs.trap.name:
+        name = runs.trap.name
+    elif prediction.method == SOLVER and theory.bottleneck:
+        name = theory.bottleneck.trap
+    else:
         return None
-    landings = trial.landings(list(waits), streams_of(runs))
-    counts, total = landings.counts, len(landings.names)
-    shares = {}
-    for trap in waits:
-        if not counts[trap]:  # an unseen trap cannot be much commoner than one run in the total
-            shares[trap] = min(theory.log_share(trap, trial.eta), -np.log(total))
-        elif counts[trap] <= _RARE * total:
-            shares[trap] = np.log(counts[trap] / total)
-    # Only the solver can weigh a trap that neither the runs nor the exponent reach, as by a jump over the target.
-    suspects = [trap for trap in shares if shares[trap] > -np.inf or prediction.method == SOLVER]
-    suspects.sort(key=lambda trap: (shares[trap] + waits[trap], waits[trap], shares[trap]), reverse=True)
-    for trap in suspects[:_SUSPECTS]:
-        twins = [other for other in suspects if other != trap and np.isclose(waits[other], waits[trap], rtol=0, atol=1)]
-        if strays := _weigh([trap, *twins], shares[trap], waits[trap], landings, trial, runs, prediction):
-            return strays
+    landscape = trial.landscape
+    level = [other for other in trial.traps if np.isclose(landscape[other].value, landscape[name].value)]
+    twins = [other for other in level if other not in (name, theory.basin)]
+    stopped = replace(trial, targets=(*trial.targets, name, *twins))
+    if stopped.in_goal:
+        return None
+    fell = stopped.run(streams_of(runs), int(runs.steps.max())).times < np.minimum(runs.times, runs.steps + 1)
+    if fell.sum() >= SAMPLED:
+        return None
+
+    seen, typical = int(fell.sum()), float(runs.steps[~fell].mean())
+    if solved := _by_the_solver(stopped, replace(trial, start=landscape[name].point), prediction):
+        log_share, log_wait, without = solved
+        check = f"With runs stopped at {name}, the solver gives {words.steps(without)}. "
+        strays = Strays(name, tuple(twins), log_share, log_wait, "by the solver", seen, typical, check)
+        return strays if strays.log_steps > np.log(WEIGHTY * typical) else None
+    if runs.trap and runs.trap.name:
+        return Strays(name, (), runs.trap.log_share, runs.trap.log_wait, "by the heights of the passes", seen, typical)
     return None
 
 
-def _weigh(
-    group: list[str],
-    log_share: float,
-    log_wait: float,
-    landings: Landings,
-    trial: Trial,
-    runs: HittingTimes,
-    prediction: Prediction,
-) -> Strays | None:
-    """The strays into a trap and its equally deep twins, if they matter. The share and the wait are first guesses."""
-    trap = group[0]
-    count = sum(landings.counts[name] for name in group)
-    total = len(landings.names)
-    fell = np.isin(landings.names[: len(runs.times)], group)
-    if fell.sum() >= _ENOUGH:
+def _by_the_solver(stopped: Trial, trapped: Trial, prediction: Prediction) -> tuple[float, float, float] | None:
+    """ln of the share, of the wait, and of the mean without them: stopping runs at the trap takes share × wait off."""
+    if prediction.method != SOLVER or prediction.log_steps is None or trapped.in_goal:
         return None
-    strays = Strays(
-        trap,
-        tuple(group[1:]),
-        np.log(count / total) if count else log_share,
-        _log_wait(trial, trap, log_wait, prediction),
-        f"{count} of {total:,} did" if count else f"by the exponent alone; none of {total:,} did",
-        int(fell.sum()),
-        float(runs.steps[~fell].mean()),
-    )
-    if prediction.method == SOLVER:
-        strays = _by_the_solver(strays, trial, prediction, count, total)
-    weighty = _WEIGHTY if count >= _COUNTABLE or strays.check else 1  # a rough figure has to double the mean
-    return strays if strays.log_steps > np.log(weighty * strays.typical) else None
-
-
-def _log_wait(trial: Trial, trap: str, rough: float, prediction: Prediction) -> float:
-    """By the prediction's own method where it is sure of itself, else by pilot runs, else by the exponent."""
-    trapped = replace(trial, start=trial.landscape[trap].point)
-    if trapped.in_goal:
-        return 0.0
-    if prediction.method in (SOLVER, KRAMERS):
-        with collected_warnings() as doubts:
-            try:
-                wait = log_time(prediction.method, trapped)
-            except GCTutorError:
-                wait = rough
-        if not doubts:
-            return wait
-        rough = wait
-    pilot = trapped.pilot()
-    if len(pilot.arrivals) >= _COUNTABLE:
-        return float(np.log(steps_per_arrival(pilot)))
-    return max(rough, float(np.log(pilot.steps.sum() / PILOTS)))
-
-
-def _by_the_solver(strays: Strays, trial: Trial, prediction: Prediction, count: int, total: int) -> Strays:
-    """Stopping runs at the trap takes exactly share × wait off the mean, which gives a share too small to count."""
-    assert prediction.log_steps is not None
     with collected_warnings():
         try:
-            without = log_time(SOLVER, replace(trial, targets=(*trial.targets, strays.trap, *strays.others)))
+            without, log_wait = log_time(SOLVER, stopped), log_time(SOLVER, trapped)
         except GCTutorError:
-            return strays
-    strays = replace(strays, check=f"With runs stopped at {strays.trap}, the solver gives {words.steps(without)}. ")
-    if count >= _COUNTABLE:
-        return strays
+            return None
     fraction_removed = -np.expm1(min(without - prediction.log_steps, 0))
     added = prediction.log_steps + np.log(max(fraction_removed, 1e-300))
-    basis = f"by the solver; {count or 'none'} of {total:,} did"
-    return replace(strays, log_share=min(added - strays.log_wait, 0), basis=basis)
+    return min(added - log_wait, 0), log_wait, without

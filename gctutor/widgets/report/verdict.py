@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gctutor.core.display import listing
-from gctutor.experiments.runs import HittingTimes
+from gctutor.experiments.runs import MOST_DIVERGED, HittingTimes
+from gctutor.landscapes.landscape import survey_of
 from gctutor.landscapes.target import Target, targets_of
 from gctutor.oracles.base import noise_of
 from gctutor.oracles.gaussian import GaussianOracle
@@ -27,17 +28,20 @@ from gctutor.widgets.report.trial import (
     streams_of,
     unfinished,
 )
+from gctutor.widgets.report.wandering import wandering
 
 _CHANCE = 3  # standard errors: chance alone then makes a gap in about one report of 400
 _ROUGH = np.log(30)  # how far the exponent, with a guessed factor in front, may be from the mean
 _RAGGED = 0.25  # a relative error of the mean, over three times an exponential wait's, that shows a few long runs
 _LONG = 0.5  # η × curvature, from which on the steps themselves widen a well's spread by a third
+_SURVIVAL = 3  # how many times its share of the runs divergence may take off ln(mean), since it takes the long ones
 _PIECES = 8  # into which a step is cut, to see whether its size is what a diffusion gets wrong
 
 
 class Verdict(NamedTuple):
     text: str
     strays: Strays | None = None
+    warning: str = ""  # if the simulated mean is not to be believed
 
 
 def judge(theory: Theory, choice: Choice, runs: HittingTimes, prediction: Prediction) -> Verdict:
@@ -51,18 +55,22 @@ def judge(theory: Theory, choice: Choice, runs: HittingTimes, prediction: Predic
 
     lost = _losses(trial, runs)
     gap = None if prediction.log_steps is None else prediction.log_steps - np.log(runs.mean)
-    agree = gap is not None and abs(gap) <= prediction.error + _CHANCE * runs.standard_error / runs.mean
+    agree = gap is not None and abs(gap) <= prediction.error + _by_chance(runs)
+    if runs.trap and not runs.trap.name and not agree:
+        cause = f"The cause is the box: the mean may be ruled by {runs.trap}, which the graph lacks. Widen the box."
+        return Verdict(_join(_opening(runs, gap), cause, lost), warning=cause)
     too_quick = gap is not None and gap > 0 and not agree
-    unexplained = gap is None or too_quick or runs.censored or _overlooked(theory, trial, runs, prediction)
-    ragged = runs.standard_error > _RAGGED * runs.mean
-    if (unexplained or ragged) and (strays := find_strays(theory, trial, runs, prediction)):
-        if gap is not None and not unexplained and _inside(runs, gap):
-            return Verdict(_join(_agreement(runs, prediction, gap), strays.describe(), lost))
-        return Verdict(_join(_opening(runs, gap), strays.explain(), lost, _remainder(runs, prediction, strays)), strays)
+    if (runs.trap or too_quick) and (strays := find_strays(theory, trial, runs, prediction)):
+        text = _join(_opening(runs, gap), strays.explain(), lost, _remainder(runs, prediction, strays))
+        return Verdict(text, strays, strays.explain())
     if runs.censored:
-        return Verdict(_join("The simulated mean is too low.", lost, _allowing_for_losses(runs, prediction)))
+        cause = wandering(trial, runs) or _allowing_for_losses(runs, prediction)
+        return Verdict(_join("The simulated mean is too low.", lost, cause))
+    if runs.trap and agree:
+        lost = _join(f"The runs alone cannot rule out {runs.trap}, but the prediction shows that it adds little.", lost)
     if gap is None:
-        return Verdict(_join("There is no prediction to check.", _beside_the_exponent(theory, trial, runs), lost))
+        remark = wandering(trial, runs) or _beside_the_exponent(theory, trial, runs)
+        return Verdict(_join("There is no prediction to check.", remark, lost))
     if agree:
         return Verdict(_join(_agreement(runs, prediction, gap), _beside_the_exponent(theory, trial, runs), lost))
     return Verdict(_join(_opening(runs, gap), lost, _cause(trial, runs, prediction, gap)))
@@ -82,13 +90,17 @@ def _join(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _by_chance(runs: HittingTimes) -> float:
+    return _CHANCE * runs.standard_error / runs.mean
+
+
 def _inside(runs: HittingTimes, gap: float) -> bool:
-    return bool(abs(gap) <= np.log(runs.confidence_interval()[1] / runs.mean))
+    return bool(abs(gap) <= np.log(runs.mean / runs.confidence_interval()[0]))
 
 
 def _opening(runs: HittingTimes, gap: float | None) -> str:
     if gap is None or _inside(runs, gap):
-        return "The exponent and the simulation disagree."
+        return "The simulation has missed part of the mean."
     return f"The routes disagree: the prediction is {words.gap(gap)} the simulated mean."
 
 
@@ -100,12 +112,6 @@ def _remainder(runs: HittingTimes, prediction: Prediction, strays: Strays) -> st
     if left < max((prediction.log_steps - np.log(strays.typical)) / 2, prediction.error):
         return ""
     return _join("The strays explain only part of the gap.", _blame_regime(runs, prediction, ""))
-
-
-def _overlooked(theory: Theory, trial: Trial, runs: HittingTimes, prediction: Prediction) -> bool:
-    """Whether the exponent sees a wait that a prediction resting on samples, or a doubtful one, may have missed."""
-    sure = prediction.method == SOLVER and not prediction.doubts
-    return not sure and theory.log_steps(trial) > np.log(runs.mean) + _ROUGH
 
 
 def _agreement(runs: HittingTimes, prediction: Prediction, gap: float) -> str:
@@ -186,6 +192,8 @@ def _mostly_lost(theory: Theory, choice: Choice, runs: HittingTimes, prediction:
     trial, opening = choice.trial, "Too few runs arrived for a simulated mean."
     if runs.diverged > runs.censored:
         return _join(opening, _losses(trial, runs))
+    if cause := wandering(trial, runs):
+        return _join(opening, _losses(trial, runs), cause)
     advice = "No stable step size brings the wait within reach of a short simulation." if choice.hopeless else ""
     if factor := noise_needed(theory, trial):
         advice += f" At this step size, runs would arrive with {_more_noise(trial, factor)}."
@@ -209,7 +217,7 @@ def _infinite_exponent(theory: Theory, trial: Trial, runs: HittingTimes, predict
     opening = f"The exponent is infinite: this noise cannot carry small steps from {wells} to the target."
     strays = find_strays(theory, trial, runs, prediction) if len(runs.arrivals) >= RUNS / 2 else None
     if strays:
-        return Verdict(_join(opening, strays.explain(), _losses(trial, runs)), strays)
+        return Verdict(_join(opening, strays.explain(), _losses(trial, runs)), strays, strays.explain())
     if runs.censored or runs.diverged:
         agreement = (
             "The runs bear that out. Only noise that can outweigh the slope would help." if runs.censored else ""
@@ -219,8 +227,16 @@ def _infinite_exponent(theory: Theory, trial: Trial, runs: HittingTimes, predict
 
 
 def _cause(trial: Trial, runs: HittingTimes, prediction: Prediction, gap: float) -> str:
-    """Simulate afresh, and then what the method assumes in place of SGD. Blame the first to close most of the gap."""
+    """Simulate afresh, and then what the method assumes in place of SGD. Blame the first to close most of the gap.
+
+    Lost runs come first, since new seeds would only lose them again.
+    """
     assert prediction.log_steps is not None
+    diverged = runs.diverged / len(runs.times)
+    if diverged > MOST_DIVERGED and abs(gap) < prediction.error - _SURVIVAL * np.log1p(-diverged) + _by_chance(runs):
+        return "The cause is those diverged runs: the longer a run lasts, the likelier it is to be left out."
+    if gap < 0 and (cause := wandering(trial, runs)):
+        return cause
     confirmed = ""
     chance = ("chance: from other seeds", trial, 1)
     for number, (finding, altered, scale) in enumerate([chance, *_idealisations(trial, prediction)]):
@@ -229,11 +245,13 @@ def _cause(trial: Trial, runs: HittingTimes, prediction: Prediction, gap: float)
             continue
         streams = fresh_streams(streams_of(runs)[2 + number :], count)
         again = altered.run(streams, trial.horizon * RUNS // (2 * count), pooled=True)
-        mean = np.log(steps_per_arrival(again) / scale)
+        mean = np.log((steps_per_arrival(again) if again.censored else again.mean) / scale)
         if abs(prediction.log_steps - mean) < abs(gap) / (3 if altered is trial else 2):
             return f"The cause is {finding}, {count} runs average {words.roughly(mean)}."
         if altered is trial:
             confirmed = f"From other seeds, {count} runs average {words.roughly(mean)}."
+    if survey_of(trial.landscape).caveats:
+        return _join(confirmed, "The likely cause is the box, or the census in it: see the caveats.")
     return _join(confirmed, _blame_regime(runs, prediction, "" if runs.diverged else "No cause was found."))
 
 
