@@ -42,23 +42,35 @@ def phase_retrieval(inverse_eta):
 
 
 camel = gc.landscapes.three_hump_camel()
+hidden_trap = gc.Landscape(
+    "0.05x^4 - 3exp(-8(x + 1.3)^2) - 0.6exp(-8x^2) - 2.6exp(-8(x - 1.6)^2) + 0.5exp(-8(x - 0.7)^2)", [(-3, 3)]
+)
+swerve = gc.Landscape("(x^2 - 1)^2 + x/4 + y^2/2 + 2x^2*y^2", [(-2, 2)] * 2)
 PROBLEMS = {
-    "uphill-kicks": (lambda: solved(finite_sum((3, -1, -1, -1)), 100), 20),
-    "downhill-kicks": (lambda: solved(finite_sum((-3, 1, 1, 1)), 60), 20),
-    "camel": (lambda: solved(gc.GaussianOracle(camel, 50), 5000), 10),
-    "anisotropic-camel": (lambda: solved(gc.GaussianOracle(camel, cov=np.diag([400, 2500])), 1000), 5),
-    "ten-dimensions": (lambda: ten_dimensions(70), 20),
-    "phase-retrieval": (lambda: phase_retrieval(70), 20),
+    "uphill-kicks": lambda: solved(finite_sum((3, -1, -1, -1)), 100),
+    "downhill-kicks": lambda: solved(finite_sum((-3, 1, 1, 1)), 60),
+    "hidden-trap": lambda: solved(gc.GaussianOracle(hidden_trap, 4), 100),
+    "camel": lambda: solved(gc.GaussianOracle(camel, 50), 5000),
+    "anisotropic-camel": lambda: solved(gc.GaussianOracle(camel, cov=np.diag([400, 2500])), 1000),
+    "swerve": lambda: solved(gc.GaussianOracle(swerve, cov=np.diag([1, 10])), 40),
+    "ten-dimensions": lambda: ten_dimensions(70),
+    "phase-retrieval": lambda: phase_retrieval(70),
 }
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("problems", nargs="*", default=PROBLEMS, help=", ".join(PROBLEMS))
 parser.add_argument("--repeats", type=int, default=16)
+parser.add_argument("--seeds", type=int, default=20)
+parser.add_argument("--first-seed", type=int, default=0)
 options = parser.parse_args()
+seeds = range(options.first_seed, options.first_seed + options.seeds)
 for name in options.problems:
-    (oracle, setting, truth), seeds, start = PROBLEMS[name][0](), PROBLEMS[name][1], time.process_time()
-    estimates = [gc.splitting(oracle, **setting, repeats=options.repeats, rng=seed) for seed in range(seeds)]
+    oracle, setting, truth = PROBLEMS[name]()
+    start = time.process_time()
+    estimates = [gc.splitting(oracle, **setting, repeats=options.repeats, rng=seed) for seed in seeds]
     covered = sum(low < truth < high for low, high in (estimate.confidence_interval() for estimate in estimates))
     ratios = np.array([estimate.mean for estimate in estimates]) / truth
-    print(f"{name}, 1/η = {1 / setting['eta']:.0f}: truth {truth:.3g}; covered {covered} of {seeds}; ", end="")
+    print(f"{name}, 1/η = {1 / setting['eta']:.0f}: truth {truth:.3g}; covered {covered} of {len(seeds)}; ", end="")
     print(f"estimate/truth {ratios.min():.2f} to {ratios.max():.2f}, mean {ratios.mean():.2f}; ", end="")
-    print(f"{(time.process_time() - start) / seeds:.0f} s of CPU each", flush=True)
+    stated = np.mean([estimate.relative_error for estimate in estimates])
+    print(f"error {np.sqrt(np.mean(np.log(ratios) ** 2)):.3f}, stated as {stated:.3f}; ", end="")
+    print(f"{(time.process_time() - start) / len(seeds):.1f} s of CPU each", flush=True)

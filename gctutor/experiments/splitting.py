@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from threading import Event
+from functools import partial
 
 import numpy as np
 
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Seed
-from gctutor.core.progress import progress_bar, result_of
+from gctutor.core.progress import progress_bar
 from gctutor.engine.goals import Until, require_goal
+from gctutor.engine.job import Job
 from gctutor.experiments.runs import log_interval
-from gctutor.experiments.weighted_ensemble.rates import log_time_and_error
-from gctutor.experiments.weighted_ensemble.recycling import Sinks
-from gctutor.experiments.weighted_ensemble.walkers import Ensemble, Flux
+from gctutor.experiments.weighted_ensemble.bins import learn_bins
+from gctutor.experiments.weighted_ensemble.rates import Scatter, log_time_and_scatter
+from gctutor.experiments.weighted_ensemble.recycling import Trap, Well, core_radius, traps_of
+from gctutor.experiments.weighted_ensemble.walkers import Ensemble
 from gctutor.landscapes.landscape import Place
 from gctutor.landscapes.target import Targets, minimum_at
 from gctutor.oracles.base import Oracle, require_independent_draws, require_oracle
 
-MAX_WELLS = 64  # each takes some seconds
-_UNEVEN = 0.3  # one repeat's error in ln(mean): past this, much of a rate comes from a few heavy copies
-_ANISOTROPIC = 3  # the ratio of the noise's variances from which escapes leave the valleys that the bins follow
+MAX_WELLS = 64  # each takes a second or so
+
+_FIRST_BATCHES = 6  # two for the burn-in, and enough after it to show their scatter
+_SCATTER = 0.2  # the error aimed at in one repeat's ln T: small enough that no one walker rules a repeat
+_MOST_WORK = 5e8  # nanoseconds for one repeat in one well, after which it is run no longer
+_MOST_ERROR = 0.3  # in ln T. Past this the error itself is unreliable
+_MOST_LEAKED = 0.01  # of the weight that was recycled: the same share as a plain mean may leave out
+_LONGEST = 700  # ln T: about the largest that a float holds
 
 
 @dataclass(frozen=True)
@@ -39,15 +45,15 @@ class RareTime:
     relative_error : float
         The standard error of its logarithm.
     repeats : int
-        The number of independent ensembles in each well.
+        The number of ensembles in each well.
 
     Examples
     --------
     >>> import gctutor as gc
     >>> oracle = gc.GaussianOracle(gc.landscapes.double_well(), sigma=5)
-    >>> time = gc.splitting(oracle, "p3", eta=0.005, delta=0.1, rng=0)
-    >>> f"{time.mean:.0e}", time.repeats
-    ('5e+07', 16)
+    >>> time = gc.splitting(oracle, "p3", eta=0.01, delta=0.1, repeats=4, rng=0)
+    >>> 4e4 < time.mean < 7e4, time.repeats
+    (True, 4)
     """
 
     mean: float
@@ -71,9 +77,9 @@ class RareTime:
         --------
         >>> import gctutor as gc
         >>> oracle = gc.GaussianOracle(gc.landscapes.double_well(), sigma=5)
-        >>> low, high = gc.splitting(oracle, "p3", eta=0.005, delta=0.1, rng=0).confidence_interval()
-        >>> f"{low:.0e} to {high:.0e}"
-        '4e+07 to 5e+07'
+        >>> low, high = gc.splitting(oracle, "p3", eta=0.01, delta=0.1, repeats=4, rng=0).confidence_interval()
+        >>> 4e4 < low < high < 8e4
+        True
         """
         return log_interval(self.mean, self.relative_error, self.repeats, confidence_level)
 
@@ -96,6 +102,8 @@ def splitting(
     r"""Estimate a mean hitting time that is too long to wait for, by cloning the runs that climb.
 
     This is the weighted ensemble method of Huber and Kim (1996) on the real discrete SGD, for any oracle and dimension.
+    Its bins are learned from a pilot run. It only draws from the noise, so the oracle needs no Hamiltonian.
+
     Every well that SGD can reach gets ensembles of its own, which measure its rate of exit to each other well, so a
     trap behind the start is counted. The rates k give the mean times T of a chain on the wells, with T = 0 in the
     goal:
@@ -118,7 +126,8 @@ def splitting(
         In place of `delta` and `targets`: `Below`, another `Goal`, or a function that says whether a point is in the
         goal.
     repeats : int, default 16
-        The number of independent ensembles, at least 4. The error comes from a jackknife over them.
+        The number of ensembles in each well, at least 4. Each runs until it is good to about 20%, or for about half a
+        second, so the error falls as 1/√repeats.
     targets : str or list of str, optional
         The critical components that make up the target Q. By default, the global minima.
     rng : int or numpy.random.Generator, optional
@@ -132,12 +141,12 @@ def splitting(
     Raises
     ------
     GCTutorError
-        If hardly any copy reached the target, or the work would be too great.
+        If no copy reached the target, the estimate does not settle, runs leave the box, or the work would be too great.
 
     Warns
     -----
     GCTutorWarning
-        If the estimate has not settled, rests on a few copies under anisotropic noise, or is biased by diverging runs.
+        If the estimate is biased by diverging runs.
 
     See Also
     --------
@@ -148,7 +157,7 @@ def splitting(
     >>> import numpy as np
     >>> import gctutor as gc
     >>> oracle = gc.GaussianOracle(gc.landscapes.double_well(), sigma=5)
-    >>> time = gc.splitting(oracle, "p3", eta=0.005, delta=0.1, rng=0)
+    >>> time = gc.splitting(oracle, "p3", eta=0.005, delta=0.1, repeats=4, rng=0)
     >>> print(np.log(time.mean).round(), round(gc.log_mean_hitting_time(oracle, "p3", eta=0.005, delta=0.1), 1))
     18.0 17.7
     """
@@ -158,43 +167,77 @@ def splitting(
     require_independent_draws(oracle, "Splitting")
     eta = inputs.positive(eta, "The step size eta")
     rng = inputs.generator(rng)
-    sinks = Sinks(oracle, minimum_at(landscape, start), eta, delta, targets, until)
-    traps = sinks.traps
-    if len(traps) > MAX_WELLS:
-        raise GCTutorError(f"Splitting handles up to {MAX_WELLS} spurious minima, and there are {len(traps)}.")
+    minimum = minimum_at(landscape, start)
+    job = Job.of(oracle, minimum, eta, delta, targets, until=until).with_shared_generator()
+    minima = traps_of(job, minimum)
+    if len(minima) > MAX_WELLS:
+        raise GCTutorError(f"Splitting handles up to {MAX_WELLS} spurious minima, and there are {len(minima)}.")
+    traps = [Trap(trap, core_radius(job.without_goal(), eta, trap, rng)) for trap in minima]
 
-    fluxes: dict[int, Flux] = {}
-    waiting = [0]  # the traps that walkers have reached, and whose own flux is still to be measured
     with progress_bar(len(traps), "wells") as bar:
-        while waiting:
-            source = waiting.pop()
-            ensemble = sinks.ensemble(traps[source])
-            fluxes[source] = flux = _flux_on_two_threads(ensemble, repeats, rng, bar.update)
-            sinks.warn_of_leaks(traps[source], ensemble, flux)
-            into_traps = flux.recycled.sum(axis=(0, 1))[:-1]
-            waiting += [i for i in np.flatnonzero(into_traps).tolist() if i not in fluxes and i not in waiting]
-    log_time, error = log_time_and_error(fluxes)
-
-    variances = np.linalg.eigvalsh(oracle.covariance(np.array([traps[source].point for source in fluxes])))
-    is_anisotropic = (variances[:, -1] > _ANISOTROPIC * variances[:, 0]).any()
-    if is_anisotropic and error * math.sqrt(repeats) > _UNEVEN:
-        warn(
-            "The noise is anisotropic, and a few heavy copies carry the splitting estimate. It tends to be too high, "
-            "and its interval too narrow. A larger step size or many more repeats would help."
-        )
+        log_time, error = _measure(job, eta, traps, repeats, rng, bar.update)
     return RareTime(math.exp(log_time), error, repeats)
 
 
-def _flux_on_two_threads(
-    ensemble: Ensemble, repeats: int, rng: np.random.Generator, tick: Callable[[float], object]
-) -> Flux:
-    """Half the repeats on each, however many cores there are, so that a seed gives one result."""
-    ensemble.job.prepare()
-    stop = Event()
-    with ThreadPoolExecutor(1) as pool:
-        second = pool.submit(ensemble.flux, repeats // 2, rng.spawn(1)[0], stop, lambda _share: None)
-        try:
-            first = ensemble.flux(repeats - repeats // 2, rng, stop, tick)
-            return first.joined(result_of(second))
-        finally:
-            stop.set()
+def _measure(
+    job: Job, eta: float, traps: list[Trap], repeats: int, rng: np.random.Generator, progress: Callable[[int], object]
+) -> tuple[float, float]:
+    """ln T and its standard error. Each pass starts on a well that was newly reached, or runs one for longer."""
+    ensembles: dict[int, Ensemble] = {}
+    reached = [0]
+    tick = partial(progress, 0)
+    while True:
+        for source in reached:  # which grows as walkers arrive in more traps
+            if source not in ensembles:
+                well = Well(job, eta, traps, source, rng)
+                ensembles[source] = Ensemble(well, learn_bins(well, rng), repeats)
+                ensembles[source].run(_FIRST_BATCHES, rng, tick)
+                progress(1)
+            arrivals = ensembles[source].fluxes.sum(axis=(0, 1))[: len(traps)]
+            reached += [trap for trap in np.flatnonzero(arrivals).tolist() if trap not in reached]
+
+        fluxes = {source: ensemble.fluxes[..., : len(traps) + 1] for source, ensemble in ensembles.items()}
+        log_time, scatter = log_time_and_scatter(fluxes)
+        neediest = _neediest(ensembles, scatter)
+        if neediest is None:
+            break
+        ensembles[neediest].run(len(fluxes[neediest]) // 4, rng, tick)  # a quarter more
+
+    for ensemble in ensembles.values():
+        _check_leaks(ensemble)
+    if log_time > _LONGEST:
+        raise GCTutorError(
+            "No copy reached the goal. The noise may be too weak (Assumption 3), or the step size too small. Or the "
+            "goal lies up a wall, where copies are not sent: they follow the valleys between wells."
+        )
+    error = math.sqrt(sum(part.variance for part in scatter.values()) / repeats)
+    if error > _MOST_ERROR or any(part.is_drifting for part in scatter.values()):
+        raise GCTutorError(
+            "The splitting estimate has not settled: a few heavy copies carry it, or it is still drifting. "
+            "Use more repeats, or a larger step size."
+        )
+    return log_time, error
+
+
+def _neediest(ensembles: dict[int, Ensemble], scatter: dict[int, Scatter]) -> int | None:
+    """The well in which more work would do most good, or None if no more is needed or allowed.
+
+    It goes by the scatter between batches. To stop when the repeats happen to agree would make intervals too narrow.
+    """
+    allowed = [source for source in scatter if ensembles[source].work < _MOST_WORK]
+    for source in allowed:
+        if scatter[source].is_drifting:
+            return source
+    if sum(scatter[source].between_batches for source in allowed) <= _SCATTER**2:
+        return None
+    return max(allowed, key=lambda source: scatter[source].between_batches / ensembles[source].work)
+
+
+def _check_leaks(ensemble: Ensemble) -> None:
+    """Weight that diverges or leaves the box is recycled, but belongs to no rate."""
+    well, flux = ensemble.well, ensemble.fluxes.sum(axis=(0, 1))
+    negligible = _MOST_LEAKED * flux[: well.goal + 1].sum()
+    if flux[well.outside] > negligible:
+        raise GCTutorError(f"Runs leave {well.name} by a valley that ends outside the box. Widen the box.")
+    if flux[well.diverged] > negligible:
+        warn(f"Runs from {well.name} diverge often enough to bias the estimate. Use a smaller step size.")

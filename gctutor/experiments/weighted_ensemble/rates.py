@@ -1,63 +1,80 @@
 """From the fluxes out of each well to the mean hitting time, and its error.
 
-The rate from well i to sink j is k_ij = (weight recycled at j) / (weighted steps). If SGD forgets how it entered a
+The rate k_ij from well i to sink j is the weight that is recycled there in one step. If SGD forgets how it entered a
 well, its hops are a Markov chain with these rates. The mean times, with T = 0 in the goal, then solve
 
     T_i Σ_j k_ij = 1 + Σ_j k_ij T_j.
 
-The error is the jackknife's: leave out each repeat in turn, and see how much ln T moves.
+The error comes from the delta method. To first order, a batch that measured the flux F_ij moves ln T by its influence,
+
+    Σ_j (F_ij / k_ij − 1) ∂ ln T / ∂ ln k_ij,
+
+so a rate that is badly measured matters only if T depends on it. The influences vary between repeats, and from batch to
+batch within a repeat. Each gives an estimate of the variance, and the larger is reported.
 
 References
 ----------
-Efron (1982), The Jackknife, the Bootstrap and Other Resampling Plans, SIAM.
+Asmussen and Glynn (2007), Stochastic Simulation: Algorithms and Analysis, Springer: the delta method and batch means.
 Grassmann, Taksar and Heyman (1985), Regenerative analysis and steady state distributions for Markov chains,
 Operations Research 33, 1107–1116.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from gctutor.core.errors import GCTutorError, warn
-from gctutor.core.inputs import Array, Indices
-from gctutor.experiments.weighted_ensemble.walkers import Flux
+from gctutor.core.inputs import Array
 
-_MOST_ERROR = 0.5  # in ln T; past this the jackknife itself is unreliable
-# The earlier and later halves of the steady state may differ in ln T by this many errors, or by this much. Their
-# difference has twice the error of the whole, so chance alone seldom gives a warning.
-_DRIFT_ERRORS, _LEAST_DRIFT = 8, 0.2
+_NUDGE = 1e-4  # in ln k, for a derivative. The elimination is exact to rounding, so it may be small
+# A flux is still drifting if the earlier and later batches differ in ln T by this many standard errors, and this much.
+_DRIFT_ERRORS, _LEAST_DRIFT = 4, 0.05
 
 
-def log_time_and_error(fluxes: dict[int, Flux]) -> tuple[float, float]:
-    """ln T from trap 0, and its standard error, given the flux out of each trap that was reached."""
-    count = fluxes[0].steps.shape[1]
-    halves, repeats = np.arange(2), np.arange(count)
-    log_time = log_mean_time(_rates(fluxes, halves, repeats))
+class Scatter(NamedTuple):
+    """What one well adds to the variance of one repeat's ln T."""
 
-    with_one_left_out = np.array([log_mean_time(_rates(fluxes, halves, np.delete(repeats, i))) for i in repeats])
-    if not np.isfinite(with_one_left_out).all():
-        raise GCTutorError(
-            "Hardly any copy reached the target. The noise may be too weak to leave some well (Assumption 3), "
-            "or the step size too small."
-        )
-    error = float(with_one_left_out.std() * math.sqrt(count - 1))
+    between_repeats: float
+    between_batches: float
+    is_drifting: bool
 
-    earlier = log_mean_time(_rates(fluxes, halves[:1], repeats))
-    later = log_mean_time(_rates(fluxes, halves[1:], repeats))
-    if error > _MOST_ERROR or abs(earlier - later) > max(_DRIFT_ERRORS * error, _LEAST_DRIFT):
-        warn("The splitting estimate has not settled, and its interval may be too narrow. Use more repeats.")
-    return log_time, error
+    @classmethod
+    def of(cls, influences: Array) -> "Scatter":
+        """From an array of shape (batches, repeats)."""
+        batches, repeats = influences.shape
+        between_repeats = influences.mean(axis=0).var(ddof=1)
+        between_batches = influences.var(axis=0, ddof=1).mean() / batches
+        drift = abs(influences[: batches // 2].mean() - influences[batches // 2 :].mean())
+        drift_error = 2 * math.sqrt(between_batches / repeats)
+        is_drifting = drift > max(_DRIFT_ERRORS * drift_error, _LEAST_DRIFT)
+        return cls(float(between_repeats), float(between_batches), bool(is_drifting))
+
+    @property
+    def variance(self) -> float:
+        return max(self.between_repeats, self.between_batches)
 
 
-def _rates(fluxes: dict[int, Flux], halves: Indices, repeats: Indices) -> Array:
-    """k_ij from these halves of these repeats. The last column is the goal's."""
-    sinks = fluxes[0].recycled.shape[-1]
-    rates = np.zeros((sinks - 1, sinks))
+def log_time_and_scatter(fluxes: dict[int, Array]) -> tuple[float, dict[int, Scatter]]:
+    """ln T from trap 0, given the fluxes out of each trap that was reached, of shape (batches, repeats, traps + 1)."""
+    traps = fluxes[0].shape[-1] - 1
+    rates = np.zeros((traps, traps + 1))
     rates[:, -1] = 1  # any rate will do for the traps that were never reached
-    chosen = np.ix_(halves, repeats)
     for trap, flux in fluxes.items():
-        rates[trap] = flux.recycled[chosen].sum(axis=(0, 1)) / flux.steps[chosen].sum()
-    return rates
+        rates[trap] = flux.mean(axis=(0, 1))
+    log_time = log_mean_time(rates)
+    if not math.isfinite(log_time):
+        return math.inf, {}
+
+    scatter = {}
+    for trap, flux in fluxes.items():
+        influences = np.zeros(flux.shape[:2])
+        for sink in np.flatnonzero(rates[trap]):
+            nudged = rates.copy()
+            nudged[trap, sink] *= math.exp(_NUDGE)
+            sensitivity = (log_mean_time(nudged) - log_time) / _NUDGE
+            influences += sensitivity * (flux[..., sink] / rates[trap, sink] - 1)
+        scatter[trap] = Scatter.of(influences)
+    return log_time, scatter
 
 
 def log_mean_time(rates: Array) -> float:

@@ -1,8 +1,7 @@
 """Recycling: where a walker counts as having left its well.
 
-The well is the source, and the other traps and the goal are the sinks. Each trap is the source of one ensemble. Where
-the goal is a ball and every well is known, a sink is a ball of radius δ round a well. Otherwise it is the far end of a
-string of bins, or the goal itself.
+Each trap in turn is the source, and the other traps and the goal are the sinks. A walker has reached a trap once it is
+in its core: as near to the bottom as SGD often is while it waits there.
 
 References
 ----------
@@ -10,88 +9,129 @@ Bhatt, Zhang and Zuckerman (2010), Steady-state simulations using weighted ensem
 Physics 133, 014110.
 """
 
-from typing import Any
+import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from gctutor.core.errors import warn
-from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.engine.goals import Until
+from gctutor.core import inputs
+from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import norm
+from gctutor.core.inputs import Indices, Mask
 from gctutor.engine.job import Job
-from gctutor.engine.state import ARRIVED
-from gctutor.experiments.weighted_ensemble.bins import HeightBins, StringBins
-from gctutor.experiments.weighted_ensemble.walkers import NO_SINK, UNCOUNTED, Ensemble, Flux
+from gctutor.engine.state import ARRIVED, DIVERGED, Runs
+from gctutor.experiments.weighted_ensemble.cells import Slabs
+from gctutor.experiments.weighted_ensemble.valleys import relaxation_steps, round_steps, valleys_of
 from gctutor.landscapes.components import Component
-from gctutor.landscapes.landscape import survey_of
-from gctutor.landscapes.target import Target, Targets, targets_of
-from gctutor.oracles.base import Oracle
 
-_FOLLOWED = 32  # stray walkers are followed downhill, which is slow, so only this many of the heaviest
-_MOST_MISSED = 0.1  # of the weight that was recycled: if more than this left unseen, it outweighs the sampling error
-_MOST_DIVERGED = 0.01  # of the weight that was recycled: the same share as a plain mean may leave out
+NO_SINK = -1  # in place of the number of a sink: the walker goes on
+
+_IN_CORE = 0.25  # SGD waits in a trap's core for this share of the time: it gets there soon, and has forgotten its way
+_CORE_RUNS, _MOST_CORE_STEPS = 64, 20_000  # to find that radius, to about a fifth and in some milliseconds
+_LEAST_CORE = 0.02  # of the distance to the next critical point, for a trap at which the noise vanishes
+
+_IN_BULK = 0.3  # of a job's cost for a step, as measured with thousands of runs side by side
+_OVERHEAD, _PER_COORDINATE = 200, 15  # nanoseconds to bin and resample a walker, on a typical core
+_DEEPEST = 1400  # a valley's rough cost over η: weights underflow at e⁻⁷⁰⁰, and that cost may be twice too high
+_MAX_ROUNDS, _MAX_STEPS = 1500, 50_000  # in one relaxation time. At these limits a well takes about a minute
 
 
-class Sinks:
-    """`traps` are the minima outside the goal, the start first. Sink i is trap i, and the last sink is the goal."""
+class Trap(NamedTuple):
+    """A minimum outside the goal."""
 
-    def __init__(
-        self, oracle: Oracle, start: Component, eta: float, delta: float | None, targets: Targets, until: Until
-    ) -> None:
-        self._oracle, self._eta = oracle, eta
-        self._goal: dict[str, Any] = {"delta": delta, "targets": targets, "until": until}
-        job = self._job(start)
-        others = [c for c in oracle.landscape.critical_components if c.kind == "minimum" and c is not start]
-        self.traps = [start, *(c for c in others if job.finish.status(c.point[None])[0] != ARRIVED)]
-        self._are_balls = until is None and survey_of(oracle.landscape).is_census
+    component: Component
+    core: float  # the radius
 
-    def ensemble(self, source: Component) -> Ensemble:
-        return self._ending_in_balls(source) if self._are_balls else self._ending_on_strings(source)
 
-    def warn_of_leaks(self, source: Component, ensemble: Ensemble, flux: Flux) -> None:
-        """Say so if much weight left by no sink: it diverged, or slipped over a pass that has no string."""
-        recycled = flux.recycled.sum()
-        if isinstance(ensemble.bins, StringBins):
-            strays = np.flatnonzero(ensemble.bins.is_astray(flux.points))
-            heaviest = strays[np.argsort(-flux.weights[strays])[:_FOLLOWED]]
-            basins = self._oracle.landscape.basin(flux.points[heaviest]) if len(heaviest) else []
-            elsewhere = ["", *(trap.name for trap in self.traps if trap is not source)]
-            missed = flux.weights[heaviest[np.isin(basins, elsewhere)]].sum()
-            if missed > _MOST_MISSED * recycled:
-                warn(f"Runs leave {source.name} by a way that splitting does not follow: it may be far off.")
-        if flux.diverged > _MOST_DIVERGED * recycled:
-            warn(f"Runs from {source.name} diverge often enough to bias the estimate. Use a smaller step size.")
+def traps_of(job: Job, start: Component) -> list[Component]:
+    """The minima outside the goal, the start first."""
+    minima = [c for c in job.oracle.landscape.critical_components if c.kind == "minimum" and c is not start]
+    return [start, *(c for c in minima if job.finish.status(c.point[None])[0] != ARRIVED)]
 
-    def _ending_in_balls(self, source: Component) -> Ensemble:
-        goals = targets_of(self._oracle.landscape, self._goal["targets"])
-        job = self._job(source, targets=[c for c in (*self.traps, *goals) if c is not source])
-        balls = [*(Target.of([trap]) for trap in self.traps), Target.of(goals)]
 
-        def sink_of(x: Array, arrived: Mask) -> Indices:
-            sink = np.full(len(x), NO_SINK)
-            sink[arrived] = np.argmin([ball.distance(x[arrived]) for ball in balls], axis=0)
-            return sink
+def core_radius(job: Job, eta: float, trap: Component, rng: np.random.Generator) -> float:
+    """From plain runs that start at the bottom, after one relaxation time."""
+    landscape = job.oracle.landscape
+    rate = eta * np.linalg.eigvalsh(landscape.hessian(trap.point))[0]
+    steps = math.ceil(1 / max(rate, 1 / _MOST_CORE_STEPS))
+    runs = job.advance(job.begin(inputs.streams(rng, _CORE_RUNS), trap.point), steps)
+    usual = np.quantile(np.nan_to_num(norm(runs.points - trap.point)), _IN_CORE)
+    room = min((norm(c.point - trap.point) for c in landscape.critical_components if c is not trap), default=0)
+    return float(max(usual, _LEAST_CORE * room))
 
-        return Ensemble(source.name, job, HeightBins(self._oracle, source, self._eta), len(balls), sink_of)
 
-    def _ending_on_strings(self, source: Component) -> Ensemble:
-        job = self._job(source)
-        bins = StringBins(self._oracle, source, self._eta)
-        goal = len(self.traps)
-        numbers = {trap.name: number for number, trap in enumerate(self.traps)}
-        numbers[source.name] = UNCOUNTED  # a mirror image of the source
+class Well:
+    """One trap as a source: its SGD, its slabs, its sinks and its scales of time.
+
+    Sink i is trap i; a walker reaches the source's own by going to a mirror image of it. Then come the goal, the
+    valleys that leave the box, and divergence.
+    """
+
+    def __init__(self, job: Job, eta: float, traps: list[Trap], source: int, rng: np.random.Generator) -> None:
+        landscape, well = job.oracle.landscape, traps[source].component
+        job = replace(job, start=well.point)
+        self.name = well.name
+        self.goal, self.outside, self.diverged = range(len(traps), len(traps) + 3)
+        self.sinks = len(traps) + 3
+
         # A goal below this well's floor is met only after the escape, so its dear test can wait for each round's end.
-        test_can_wait = job.finish.ceiling < source.value
+        self._late_test = job.finish if job.finish.ceiling < well.value else None
+        self.job = job.without_goal() if self._late_test else job
 
-        def sink_of(x: Array, arrived: Mask) -> Indices:
-            sink = np.full(len(x), NO_SINK)
-            for well, settled in bins.arrivals(np.nan_to_num(x)):
-                sink[settled] = numbers.get(well, NO_SINK)
-            if test_can_wait:
-                arrived = job.finish.status(x) == ARRIVED
-            sink[arrived] = goal
-            return sink
+        valleys = valleys_of(job.without_goal(), eta, well, rng)
+        relaxation = relaxation_steps(landscape, well, valleys, eta)
+        self.round_steps = round_steps(valleys, relaxation)
+        self.relaxation = math.ceil(relaxation / self.round_steps)  # in rounds
+        self.round_cost = self.round_steps * _IN_BULK * self.job.cost + _OVERHEAD + _PER_COORDINATE * landscape.dim
+        if self.relaxation > _MAX_ROUNDS or relaxation > _MAX_STEPS:
+            raise GCTutorError(
+                f"SGD takes {relaxation:.2g} steps to settle in {well.name}, or {self.relaxation:.2g} rounds of "
+                f"resampling. Splitting allows {_MAX_STEPS:,} and {_MAX_ROUNDS:,}. Use a larger step size."
+            )
 
-        return Ensemble(source.name, job.without_goal() if test_can_wait else job, bins, goal + 1, sink_of)
+        if min(valley.cost for valley in valleys) > _DEEPEST * eta:
+            raise GCTutorError(
+                f"The chance to leave {well.name} is too small for a float. The noise may be too weak to leave it "
+                "(Assumption 3), or the step size too small."
+            )
 
-    def _job(self, source: Component, **changes: Any) -> Job:
-        return Job.of(self._oracle, source, self._eta, **self._goal | changes).with_shared_generator()
+        self._eta, self._valleys, self._traps = eta, valleys, traps
+        self._doublings = np.zeros(len(valleys), int)  # of each valley's nodes
+        self._lay_nodes()
+
+    def refine(self, valleys: Mask) -> None:
+        """Double the nodes in these valleys."""
+        self._doublings += valleys
+        self._lay_nodes()
+
+    def _lay_nodes(self) -> None:
+        """The last node of a string may be a sink. Each trap to which no string leads gets a node of its own."""
+        strings = [valley.string(self._eta, n) for valley, n in zip(self._valleys, self._doublings, strict=True)]
+        neighbours = [valley.next_well for valley in self._valleys]
+        others = [trap.component for trap in self._traps if trap.component.name not in (self.name, *neighbours)]
+        self.slabs = Slabs(self.job.start, strings, [other.point for other in others])
+
+        sinks = {trap.component.name: (number, trap.core) for number, trap in enumerate(self._traps)}
+        sinks[""] = self.outside, np.inf
+        names = [*neighbours, *(other.name for other in others)]
+        self._sink_at = np.full(len(self.slabs.nodes), NO_SINK)
+        self._core_at = np.zeros(len(self.slabs.nodes))
+        for node, name in zip(self.slabs.far_wells, names, strict=True):
+            self._sink_at[node], self._core_at[node] = sinks.get(name, (NO_SINK, 0))
+
+    def locate(self, runs: Runs) -> tuple[Indices, Indices]:
+        """The slab that each run is in, and the sink."""
+        points, has_diverged = runs.points, runs.status == DIVERGED
+        points[has_diverged] = self.job.start
+        slab = self.slabs(points)
+
+        sink = self._sink_at[slab]
+        near = np.flatnonzero(sink != NO_SINK)
+        distance = norm(points[near] - self.slabs.nodes[slab[near]])
+        sink[near[distance > self._core_at[slab[near]]]] = NO_SINK
+
+        status = self._late_test.status(points) if self._late_test else runs.status
+        sink[status == ARRIVED] = self.goal
+        sink[has_diverged] = self.diverged
+        return slab, sink

@@ -3,9 +3,8 @@
 Many copies of SGD, the walkers, run side by side. Each has a weight, and the weights sum to one. A round has three
 steps:
 
-1. Resample. Sort the walkers into bins, and share each bin's weight equally among a fixed number of walkers drawn
-   from it in proportion to their weights. Rare places so get as many walkers as common ones, and no expectation
-   changes.
+1. Resample. Sort the walkers into bins, and share each bin's weight equally among a few walkers drawn from it in
+   proportion to their weights. Rare places so get as many walkers as common ones, and no expectation changes.
 2. Move. Every walker takes a few steps of SGD.
 3. Recycle. A walker that has reached another well is counted, and sent back to the start with its weight.
 
@@ -19,147 +18,155 @@ Huber and Kim (1996), Weighted-ensemble Brownian dynamics simulations for protei
 Journal 70, 97–110.
 Zuckerman and Chong (2017), Weighted ensemble simulation: review of methodology, applications, and software, Annual
 Review of Biophysics 46, 43–57.
+Booth and Hendricks (1984), Importance estimation in forward Monte Carlo calculations, Nuclear Technology/Fusion 5,
+90–100: weight windows, which `Allocation` imitates.
 Hill (1989), Free Energy Transduction and Biochemical Cycle Kinetics, Springer.
 Kitagawa (1996), Monte Carlo filter and smoother for non-Gaussian nonlinear state space models, Journal of
 Computational and Graphical Statistics 5, 1–25: systematic resampling.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
 from gctutor.core import inputs
-from gctutor.core.errors import GCTutorError
-from gctutor.core.inputs import Array, Indices, Mask
-from gctutor.engine.job import Job
-from gctutor.engine.state import ARRIVED, DIVERGED
-from gctutor.experiments.weighted_ensemble.bins import Bins
+from gctutor.core.inputs import Array, Indices
+from gctutor.experiments.weighted_ensemble.recycling import NO_SINK, Well
 
-_WORK = 4e7  # steps for one repeat in one well: under a second
-_OVERHEAD = 25  # resampling a walker takes about as long as this many steps
-_FEWEST, _MOST = 4, 100  # walkers in a bin: with fewer it often empties, and more add little
-_SPAN = 20  # relaxation times for which an ensemble runs at least: the first half is ample for most fluxes to settle
-_MOST_SPANS = 4  # it runs on, a span at a time, while the flux is still building up
-_STEADY = 0.6  # the flux counts as steady once the second quarter's is this share of the second half's
-_MAX_ROUNDS, _MAX_STEPS = 30_000, 1_000_000  # for a walker in one span: with more, even the fewest would overrun _WORK
-
-# In place of the number of a sink: the walker goes on, or is sent back without being counted.
-NO_SINK, UNCOUNTED = -1, -2
+_ROUND_COST = 1e6  # nanoseconds for all the walkers of a round: enough to outweigh the cost of calling NumPy
+_FEWEST = 5  # walkers that a bin usually has in one repeat. With fewer, a steep well was measured to need more work
+_MEMORY = 3  # relaxation times over which a bin's usual weight is averaged: a heavy walker has passed by then
+# A bin gets at most this many times its usual walkers, which bounds a round's work. The first is for while the bins
+# fill up, when every walker is heavy.
+_EARLY_SURGE, _SURGE = 3, 30
+_TINY = 1e-300  # keeps a divisor from being zero
 
 
 class Walkers(NamedTuple):
-    """Each field has a row for each walker."""
+    """Each field has a row for each walker. Resampling copies whole rows, whatever the fields are."""
 
     points: Array
+    slabs: Indices  # the nearest node to each point
     weights: Array
     repeat: Indices  # which of the independent ensembles it belongs to
 
+    @classmethod
+    def at_bottom(cls, well: Well, repeats: int) -> "Walkers":
+        """One for each repeat, with all of its weight."""
+        points = np.tile(well.job.start, (repeats, 1))
+        return cls(points, np.zeros(repeats, int), np.ones(repeats), np.arange(repeats))
 
-class Flux(NamedTuple):
-    """What some repeats measured in the steady state, in each half of that time."""
-
-    recycled: Array  # (2, repeats, sinks): the weight that reached each sink
-    steps: Array  # (2, repeats): the steps taken, each counted with its walker's weight
-    diverged: float  # the weight that did so
-    points: Array  # of the walkers at the end
-    weights: Array
-
-    def joined(self, other: "Flux") -> "Flux":
-        """With the other's repeats after these."""
-        return Flux(
-            np.hstack([self.recycled, other.recycled]),
-            np.hstack([self.steps, other.steps]),
-            self.diverged + other.diverged,
-            np.vstack([self.points, other.points]),
-            np.concatenate([self.weights, other.weights]),
-        )
+    def select(self, rows: Indices) -> "Walkers":
+        return Walkers._make(field.take(rows, axis=0) for field in self)
 
 
-@dataclass(frozen=True, eq=False)
+class Bins(NamedTuple):
+    of: Callable[[Walkers], Indices]  # the bin of each walker
+    size: int  # they are numbered from zero up to this
+    burn_in: int  # the rounds that the flux takes to become steady
+
+
 class Ensemble:
-    """The setting of one well's walkers, which start where the job does."""
+    """The repeats of one well, each a whole ensemble. They run on, in batches of half a burn-in, when asked to."""
 
-    well: str
-    job: Job
-    bins: Bins
-    sinks: int  # how many places there are to leave for
-    sink_of: Callable[[Array, Mask], Indices]  # of each walker, from its point and whether the job says it has arrived
+    def __init__(self, well: Well, bins: Bins, repeats: int) -> None:
+        self.well, self._bins, self._repeats = well, bins, repeats
+        per_bin = max(_ROUND_COST / (well.round_cost * bins.size * repeats), _FEWEST)
+        self._allocation = Allocation(well, bins, per_bin, repeats)
+        self._walkers = Walkers.at_bottom(well, repeats)
+        self._batches: list[Array] = []
+        self.work = 0.0  # nanoseconds so far for one repeat, by count and not by the clock
 
-    def __post_init__(self) -> None:
-        rounds = _SPAN * self.bins.rounds
-        if rounds > _MAX_ROUNDS or rounds * self.bins.interval > _MAX_STEPS:
-            raise GCTutorError(
-                f"Splitting would need over {_MAX_ROUNDS:,} rounds, or over {_MAX_STEPS:,} steps for each copy, in "
-                f"{self.well}. Use a larger step size."
-            )
+    def run(self, batches: int, rng: np.random.Generator, tick: Callable[[], object]) -> None:
+        well, walkers = self.well, self._walkers
+        for _ in range(batches):
+            recycled = np.zeros((self._repeats, well.sinks))
+            steps = np.zeros(self._repeats)  # each counts with its walker's weight
+            for _ in range(self._bins.burn_in // 2 + 1):
+                walkers = resample(walkers, self._bins, self._allocation, rng)
+                walkers, sink, taken = move(walkers, well, rng)
+                left = np.flatnonzero(sink != NO_SINK)
+                np.add.at(recycled, (walkers.repeat[left], sink[left]), walkers.weights[left])
+                recycle(walkers, left, well)
 
-    def flux(self, repeats: int, rng: np.random.Generator, stop: Event, tick: Callable[[float], object]) -> Flux:
-        """Run until the flux is steady. `tick` is told each further share of the usual work."""
-        job, bins = self.job, self.bins
-        work_per_walker = _SPAN * bins.rounds * (bins.interval * job.terms + _OVERHEAD)
-        affordable = repeats * _WORK / work_per_walker
-        periods = _MOST_SPANS * _SPAN  # each of one relaxation time
-        recycled = np.zeros((periods, repeats, self.sinks))
-        steps = np.zeros((periods, repeats))
-        diverged = np.zeros(periods)
+                steps += np.bincount(walkers.repeat, walkers.weights * taken)
+                self.work += max(len(sink) * well.round_cost, _ROUND_COST / 2) / self._repeats
+                tick()
+            self._batches.append(recycled / steps[:, None])
+            self._allocation.surge = _SURGE
+        self._walkers = walkers
 
-        walkers = Walkers(np.tile(job.start, (repeats, 1)), np.ones(repeats), np.arange(repeats))
-        for period in range(periods):
-            for _ in range(bins.rounds):
-                # Resample.
-                points, weights, repeat = resample(walkers, bins, affordable, rng)
+    @property
+    def fluxes(self) -> Array:
+        """The weight recycled in one step, of shape (batches, repeats, sinks).
 
-                # Move.
-                runs = job.begin(inputs.streams(rng, len(points)), points)
-                runs = job.advance(runs, bins.interval, stop=stop)
-                steps[period] += np.bincount(repeat, weights * runs.taken, repeats)
-
-                # Recycle.
-                sink = self.sink_of(runs.points, runs.status == ARRIVED)
-                sink[runs.status == DIVERGED] = UNCOUNTED
-                counted = sink >= 0
-                np.add.at(recycled[period], (repeat[counted], sink[counted]), weights[counted])
-                diverged[period] += weights[runs.status == DIVERGED].sum()
-                runs.points[sink != NO_SINK] = job.start
-
-                walkers = Walkers(runs.points, weights, repeat)
-                tick(1 / (_SPAN * bins.rounds) if period < _SPAN else 0)
-            done = period + 1
-            if done % _SPAN == 0 and _is_steady(recycled[:done]):
-                break
-
-        halves = np.arange(done // 2, done).reshape(2, -1)  # of what is left after the burn-in
-        totals = recycled[halves].sum(axis=1), steps[halves].sum(axis=1), diverged[halves].sum()
-        return Flux(*totals, walkers.points, walkers.weights)
+        The burn-in is left out, or the first fifth of the run if that is longer, in case the burn-in was too short.
+        """
+        return np.array(self._batches[max(2, len(self._batches) // 5) :])
 
 
-def resample(walkers: Walkers, bins: Bins, affordable: float, rng: np.random.Generator) -> Walkers:
-    """Systematic resampling within each bin, to about `affordable` walkers in all."""
-    keys = walkers.repeat * bins.count + bins(walkers.points)  # repeats never share a bin, so they are independent
-    order = np.argsort(keys, kind="stable")
+class Allocation:
+    """How many walkers a bin of one repeat gets: `per_bin` if it has its usual weight, and otherwise in proportion.
+
+    With a fixed number, a heavy walker would stay heavy all the way to the sink. This way it is split at once. Any
+    numbers leave the expectations as they are, even if they depend on the past and on the other repeats.
+    """
+
+    def __init__(self, well: Well, bins: Bins, per_bin: float, repeats: int) -> None:
+        self._per_bin, self._repeats = per_bin, repeats
+        self._memory = _MEMORY * well.relaxation
+        self.surge = _EARLY_SURGE
+        self._usual = np.zeros(bins.size)  # the mean over the repeats, and over the last few relaxation times
+
+    def __call__(self, bins: Indices, weights: Array) -> Indices:
+        """For the occupied bins of all the repeats, given by number with their weights."""
+        present = np.bincount(bins, weights, len(self._usual)) / self._repeats
+        self._usual += (present - self._usual) / self._memory
+        self._usual = np.maximum(self._usual, present / self.surge)
+        return np.ceil(self._per_bin * weights / np.maximum(self._usual[bins], _TINY)).astype(int)
+
+
+def resample(
+    walkers: Walkers, bins: Bins, allocation: Callable[[Indices, Array], Indices], rng: np.random.Generator
+) -> Walkers:
+    """Systematic resampling within each bin. No weight passes between repeats, so their errors are uncorrelated."""
+    keys = walkers.repeat * bins.size + bins.of(walkers)
+    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")  # short integers sort quickest
+    sizes = np.bincount(keys)
+    occupied = np.flatnonzero(sizes)
+    sizes = sizes[occupied]
+    lasts = np.cumsum(sizes) - 1
+    firsts = lasts - sizes + 1
     weights = walkers.weights[order]
-    _, firsts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
-    lasts = firsts + sizes - 1
     totals = np.add.reduceat(weights, firsts)
-    per_bin = int(np.clip(affordable / len(firsts), _FEWEST, _MOST))
+    counts = allocation(occupied % bins.size, totals)
+    shares = totals / np.maximum(counts, 1)  # the weight of each new walker
 
-    # Lay the walkers end to end, so that each bin has length one. Lay over each bin a comb of evenly spaced teeth,
-    # shifted at random. A walker is copied once for each tooth that falls on it.
-    ends = np.cumsum(weights / np.repeat(np.maximum(totals, 1e-300), sizes))
-    bin_starts = np.r_[0, ends][firsts, None]
-    teeth = (rng.random((len(firsts), 1)) + np.arange(per_bin)) / per_bin
-    picks = np.searchsorted(ends, bin_starts + teeth)
-    picks = np.clip(picks, firsts[:, None], lasts[:, None])  # against rounding
-    chosen = order[picks.ravel()]
-    return Walkers(walkers.points[chosen], np.repeat(totals / per_bin, per_bin), walkers.repeat[chosen])
+    # Lay each bin's walkers end to end, each as long as the number of shares that it weighs. Lay over them a comb with
+    # a tooth in every unit of length, shifted at random. A walker is copied once for each tooth that falls on it.
+    lengths = weights / np.repeat(np.maximum(shares, _TINY), sizes)
+    ends = np.cumsum(lengths)
+    shifts = rng.random(len(sizes)) - (ends[firsts] - lengths[firsts])
+    teeth = (ends + np.repeat(shifts, sizes)).astype(int)  # from the start of the bin to the end of each walker
+    teeth = np.minimum(teeth, np.repeat(counts, sizes))  # this line and the next guard against rounding
+    teeth[lasts] = counts
+    copies = np.diff(teeth, prepend=0)
+    copies[firsts] = teeth[firsts]
+
+    chosen = walkers.select(np.repeat(order, copies))
+    return chosen._replace(weights=np.repeat(shares, counts))
 
 
-def _is_steady(recycled: Array) -> bool:
-    """Whether the flux, given by period, had built up by the time that half the periods had passed."""
-    periods = len(recycled)
-    second_quarter = recycled[periods // 4 : periods // 2].mean()
-    second_half = recycled[periods // 2 :].mean()
-    return bool(second_quarter > _STEADY * second_half)
+def move(walkers: Walkers, well: Well, rng: np.random.Generator) -> tuple[Walkers, Indices, Indices]:
+    """One round of SGD. Returns the walkers after it, the sink that each has reached, and the steps that each took."""
+    runs = well.job.begin(inputs.streams(rng, len(walkers.points)), walkers.points)
+    runs = well.job.advance(runs, well.round_steps)
+    slabs, sink = well.locate(runs)
+    return walkers._replace(points=runs.points, slabs=slabs), sink, runs.taken
+
+
+def recycle(walkers: Walkers, left: Indices, well: Well) -> None:
+    """Send those that have left back to the bottom, in place."""
+    walkers.points[left] = well.job.start
+    walkers.slabs[left] = 0

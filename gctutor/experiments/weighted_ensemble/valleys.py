@@ -1,0 +1,155 @@
+"""The valleys that lead out of a well, each with a string of nodes along it.
+
+Whatever the noise, an escape ends at a pass, though it need not follow the valley to get there. So the valleys are only
+a first guess, which `bins.py` improves on. They also set the scales of length and time. Nothing here uses the noise's
+Hamiltonian: its variance is sampled.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gctutor.core import inputs
+from gctutor.core.errors import GCTutorError
+from gctutor.core.geometry import norm
+from gctutor.core.inputs import Array
+from gctutor.engine.job import Job
+from gctutor.landscapes.components import Component
+from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.target import Target
+
+_LAUNCH = 0.02  # of a pass's distance from the well: how far to either side of it the flows begin
+_PLACES, _DRAWS = 16, 128  # on a climb, and of the noise at each: they give its variance to a few per cent
+_TINY = 1e-300  # keeps a divisor from being zero
+
+_NODE_GAP = 1.5  # the rise in ln(chance of escape) from node to node, at the steepest: each can then refill the next
+_FEWEST_NODES, _MOST_NODES = 10, 300  # up to a pass: enough to follow a bend, and few enough to search quickly
+_BEYOND = 0.4  # this share of the nodes again go past the pass, where the descent is not yet sure
+_LAST_NODES = 4  # from there to the next well
+_MOST_SPARES = 11  # valleys besides the cheapest to each other well: more would leave too few walkers for each
+
+_ROUND_VARIANCE = 2.0  # of the change in ln(chance of escape) in one round, at the steepest. Measured to be quickest
+_LONGEST_ROUND = 0.1  # of the slowest relaxation time, so that there are rounds enough in an easy escape
+
+
+class Valley(NamedTuple):
+    """The two lines of steepest descent from a pass."""
+
+    climb: Array  # from the well to the pass
+    descent: Array  # from the pass to the next well
+    next_well: str  # "" if the descent leaves the box
+    curvature: float  # across the pass, as a positive number
+    rise: float  # of f along the climb
+    steepest: float  # the greatest slope on the climb
+    variance: float  # of the noise along the climb
+
+    @property
+    def cost(self) -> float:
+        """The action of the climb, if the noise were Gaussian and pushed only along it."""
+        return 2 * self.rise / self.variance
+
+    def string(self, eta: float, doublings: int) -> Array:
+        """Nodes from just above the well to the next well: closely spaced to beyond the pass, and then a few more."""
+        climb, descent = _length(self.climb), _length(self.descent)
+        gap = _NODE_GAP * eta * self.variance / (2 * self.steepest)
+        count = int(min(max(climb / gap, _FEWEST_NODES) * 2.0**doublings, _MOST_NODES))
+        beyond = int(_BEYOND * count * min(descent / climb, 1))
+        close = climb / count * np.arange(1, count + beyond + 1)
+        last = np.linspace(close[-1], climb + descent, _LAST_NODES + 1)[1:]
+        return _points_along(np.vstack([self.climb, self.descent]), np.r_[close, last])
+
+
+def valleys_of(job: Job, eta: float, well: Component, rng: np.random.Generator) -> list[Valley]:
+    """The cheapest valley to each other well, however dear, and the others that could rival one of those."""
+    landscape = job.oracle.landscape
+    valleys = sorted(_all_valleys(job, eta, well, rng), key=lambda valley: valley.cost)
+    if well.degenerate or not valleys or _has_flat_pass(landscape, well):
+        raise GCTutorError(f"Splitting needs {well.name} and the passes round it to be known, non-degenerate points.")
+
+    cheapest: dict[str, Valley] = {}
+    for valley in valleys:
+        if valley.next_well != well.name:  # which would be a mirror image of this well
+            cheapest.setdefault(valley.next_well, valley)
+    easiest = next(iter(cheapest.values()), valleys[0])
+
+    spares = []
+    for valley in valleys:
+        rival = cheapest.get(valley.next_well, easiest)
+        dearest = 3 * rival.cost + 10 * eta  # e¹⁰ times rarer, even if the rough costs are off threefold
+        if valley is not cheapest.get(valley.next_well) and valley.cost <= dearest:
+            spares.append(valley)
+    return [*cheapest.values(), *spares[:_MOST_SPARES]]
+
+
+def relaxation_steps(landscape: Landscape, well: Component, valleys: list[Valley], eta: float) -> float:
+    """The slowest relaxation time, in the well or across one of its passes."""
+    softest = np.linalg.eigvalsh(landscape.hessian(well.point))[0]
+    return float(1 / (eta * min(softest, *(valley.curvature for valley in valleys))))
+
+
+def round_steps(valleys: list[Valley], relaxation: float) -> int:
+    """The steps from one resampling to the next. One step changes ln(chance of escape) by about 2|∇f|/σ."""
+    step_variance = max(4 * valley.steepest**2 / valley.variance for valley in valleys)
+    return max(round(min(_ROUND_VARIANCE / step_variance, _LONGEST_ROUND * relaxation)), 1)
+
+
+def _all_valleys(job: Job, eta: float, well: Component, rng: np.random.Generator) -> Iterator[Valley]:
+    landscape = job.oracle.landscape
+    for point in _saddles_beside(landscape, well):
+        curvatures, axes = np.linalg.eigh(landscape.hessian(point))
+        if (curvatures < 0).sum() != 1:
+            continue
+        nudge = _LAUNCH * norm(point - well.point)
+        sides = [np.vstack([point, landscape.flow(point + sign * nudge * axes[:, 0])]) for sign in (1, -1)]
+        near, far = sorted(sides, key=lambda side: norm(side[-1] - well.point))
+        if norm(near[-1] - well.point) < nudge:
+            places = _points_along(near, _length(near) * (np.arange(_PLACES) + 0.5) / _PLACES)
+            slopes = landscape.gradient(places)
+            yield Valley(
+                climb=near[::-1],
+                descent=far,
+                next_well=landscape.basin(far[-1]),
+                curvature=float(-curvatures[0]),
+                rise=float(landscape(point) - well.value),
+                steepest=float(norm(slopes).max()),
+                variance=_variance_along(job, eta, places, slopes, rng),
+            )
+
+
+def _saddles_beside(landscape: Landscape, well: Component) -> Array:
+    """The tops of the orbits into the well. Of a top with mirror images, those that are as near to this well."""
+    saddles = [np.empty((0, landscape.dim))]
+    for orbit in landscape.orbits:
+        top = landscape[orbit.upper]
+        if orbit.lower == well.name and not top.degenerate:
+            images = Target.of([top]).centers
+            distance = norm(orbit.points[0] - orbit.points[-1])
+            is_as_near = np.isclose(norm(images - well.point), distance, rtol=_LAUNCH)
+            saddles.append(images if len(images) == 1 else images[is_as_near])
+    return np.unique(np.vstack(saddles), axis=0)
+
+
+def _has_flat_pass(landscape: Landscape, well: Component) -> bool:
+    """Whether the flow leads from some degenerate point both into this well and to somewhere else."""
+    tops = {orbit.upper for orbit in landscape.orbits if orbit.lower == well.name}
+    passes = {orbit.upper for orbit in landscape.orbits if orbit.upper in tops and orbit.lower != well.name}
+    return any(landscape[name].degenerate for name in passes)
+
+
+def _variance_along(job: Job, eta: float, places: Array, slopes: Array, rng: np.random.Generator) -> float:
+    """Of the noise in the direction of the slope, from single steps. The median over the places."""
+    starts = np.repeat(places, _DRAWS, axis=0)
+    ends = job.advance(job.begin(inputs.streams(rng, len(starts)), starts), 1).points
+    gradients = ((starts - ends) / eta).reshape(len(places), _DRAWS, -1)
+    along = np.einsum("pdi,pi->pd", gradients, slopes / norm(slopes)[:, None])
+    return float(np.median(along.var(axis=1))) + _TINY
+
+
+def _points_along(line: Array, distances: Array) -> Array:
+    arc_lengths = np.r_[0, np.cumsum(norm(np.diff(line, axis=0)))]
+    return np.column_stack([np.interp(distances, arc_lengths, coordinate) for coordinate in line.T])
+
+
+def _length(line: Array) -> float:
+    return float(norm(np.diff(line, axis=0)).sum())
