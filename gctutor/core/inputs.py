@@ -1,6 +1,7 @@
 """Checks on the numbers and arrays that users pass in."""
 
 import math
+import os
 import reprlib
 from collections.abc import Callable
 from functools import wraps
@@ -18,6 +19,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Words: TypeAlias = NDArray[np.uint64]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
+_Kind = TypeVar("_Kind")
 
 
 def finite(value: Any, what: str) -> float:
@@ -46,6 +48,26 @@ def count(value: Any, what: str, most: int, least: int = 1) -> int:
     if number != int(number) or not least <= number <= most:
         raise GCTutorError(f"{what} must be a whole number from {least:,} to {most:,}, not {number:g}.")
     return int(number)
+
+
+def instance(value: Any, kind: type[_Kind], expected: str) -> _Kind:
+    """`expected` says what is wanted and where to get one, as in "a run, as from gc.trajectory(...)"."""
+    if not isinstance(value, kind):
+        raise GCTutorError(f"Expected {expected}, not a {type(value).__name__}.")
+    return value
+
+
+def items(value: Any, what: str) -> list[Any]:
+    if isinstance(value, str) or not np.iterable(value):
+        raise GCTutorError(f"{what} must be a list, not {reprlib.repr(value)}.")
+    return list(value)
+
+
+def path(value: Any) -> str:
+    """Python's `open` would take a number for a file that is already open."""
+    if not isinstance(value, str | bytes | os.PathLike) or "\0" in os.fsdecode(value):
+        raise GCTutorError(f"The path must be the name of a file, as text or a Path, not {reprlib.repr(value)}.")
+    return os.fsdecode(value)
 
 
 def array(value: Any, what: str) -> Array:

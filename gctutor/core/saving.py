@@ -5,12 +5,13 @@ import shutil
 import uuid
 from pathlib import Path
 
+from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
 
 
 def save_bytes(path: str | os.PathLike[str], content: bytes) -> None:
     """Write beside the file and then rename. A file that was there keeps its permissions, and a link stays a link."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(inputs.path(path)))
     draft = target.parent / f".{uuid.uuid4().hex}.tmp"
     try:
         try:

@@ -132,7 +132,9 @@ def compare(
             raise GCTutorError(f"The key's value is {reprlib.repr(value)}, which no answer can match.")
         return np.allclose(numbers(answer, wanted.shape), wanted, rtol=rtol, atol=atol)
 
-    mistakes = mistakes or {}
+    if min(inputs.finite(rtol, "rtol"), inputs.finite(atol, "atol")) < 0:
+        raise GCTutorError("rtol and atol cannot be negative.")
+    mistakes = {} if mistakes is None else mistakes
     if not isinstance(mistakes, Mapping) or not all(isinstance(key, str) for key in mistakes):
         raise GCTutorError('Give the mistakes as {"the reason": the wrong answer}.')
     if matches(right):

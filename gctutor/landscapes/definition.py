@@ -110,9 +110,7 @@ def checked_box(box: ArrayLike) -> Array:
 
 
 def checked_bumps(bumps: Iterable[Bump], box: Array) -> tuple[Bump, ...]:
-    if not isinstance(bumps, Iterable):
-        raise GCTutorError(f"bumps must be a list, as in [gc.Bump([0], -1, 0.5)], not a {type(bumps).__name__}.")
-    bumps = tuple(bumps)
+    bumps = tuple(inputs.items(bumps, "bumps"))
     if len(bumps) > MAX_BUMPS:
         raise GCTutorError(f"A landscape can have at most {MAX_BUMPS} wells and hills.")
     if not all(isinstance(bump, Bump) and len(bump.center) == len(box) for bump in bumps):

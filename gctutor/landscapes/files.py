@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, TypeVar
 
+from gctutor.core import inputs
 from gctutor.core.errors import FormulaError, GCTutorError
 from gctutor.core.saving import save_bytes
 from gctutor.functions.function import Bump
@@ -92,6 +93,7 @@ def arguments_from(entries: Entries, source: str) -> Entries:
 
 
 def _read(path: str | os.PathLike[str]) -> tuple[Entries, Entries | None]:
+    path = inputs.path(path)
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)

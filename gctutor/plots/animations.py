@@ -26,7 +26,7 @@ from gctutor.core.inputs import Array, Indices
 from gctutor.experiments.trajectories import Trajectory
 from gctutor.landscapes.landscape import Landscape
 from gctutor.plots import terrain
-from gctutor.plots.render import draw
+from gctutor.plots.render import checked_title, draw
 from gctutor.plots.scene import MUTED, ORANGE, PURPLE, Line, Scene, alt_metadata, span, xy
 
 _SIZE, _DPI = (900, 380), 90
@@ -174,7 +174,7 @@ def animation(trajectory: Trajectory, landscape: Landscape | None = None, *, tit
     >>> gc.plots.animation(gc.trajectory(oracle, "p3", eta=0.02, delta=0.1, rng=0))
     Animation of 1,140 steps
     """
-    return Animation(trajectory, terrain.landscape_of(trajectory, landscape), title)
+    return Animation(trajectory, terrain.landscape_of(trajectory, landscape), checked_title(title))
 
 
 def panes(run: Trajectory, landscape: Landscape, kept: np.ndarray) -> list[tuple[Scene, Array]]:

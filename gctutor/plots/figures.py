@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count, cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
 from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array
@@ -17,15 +19,17 @@ from gctutor.experiments.hops import Hops
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.sweeps import Sweep
 from gctutor.experiments.trajectories import Trajectory
-from gctutor.landscapes.landscape import Landscape
+from gctutor.landscapes.landscape import Landscape, require_landscape
 from gctutor.plots import graphs, terrain, times
 from gctutor.plots.graphs import minima_scene, network_scene
-from gctutor.plots.render import draw
+from gctutor.plots.render import checked_title, draw
 from gctutor.plots.scene import INK, SERIES, Dots, Line, Scene, span, xy
 from gctutor.plots.times import hops_scene
 from gctutor.plots.trees import tree_scene
 from gctutor.theory.graph import EdgeSet, Node, TransitionGraph
 from gctutor.theory.transitions import LandscapeGraph
+
+_GRAPH = "a graph, as from gc.transition_graph(oracle)"
 
 
 def landscape(
@@ -99,6 +103,7 @@ def trajectory(landscape: Landscape, run: Trajectory, *, title: str | None = Non
     >>> run = gc.trajectory(oracle, "p3", eta=0.01, delta=0.1, rng=0)
     >>> ax = gc.plots.trajectory(oracle.landscape, run)
     """
+    landscape = terrain.landscape_of(run, require_landscape(landscape))
     scene = terrain.terrain(landscape).add(*terrain.run_marks(landscape, run), *terrain.critical_marks(landscape))
     scene.add(Dots(terrain.on_terrain(landscape, run.points[0]), INK, "square", 4, label="start"))
     scene.legend = "below"
@@ -134,6 +139,7 @@ def trace(landscape: Landscape, run: Trajectory, *, title: str | None = None, ax
     >>> oracle = gc.GaussianOracle(gc.landscapes.double_well(), sigma=5)
     >>> ax = gc.plots.trace(oracle.landscape, gc.trajectory(oracle, "p3", eta=0.02, steps=5000, rng=0))
     """
+    landscape = terrain.landscape_of(run, require_landscape(landscape))
     return titled(terrain.trace(landscape, run), title, ax)
 
 
@@ -180,6 +186,9 @@ def transition_graph(
     >>> oracle = gc.GaussianOracle(gc.landscapes.three_hump_camel(), sigma=50)
     >>> ax = gc.plots.transition_graph(gc.transition_graph(oracle), "p3")
     """
+    inputs.instance(graph, TransitionGraph, _GRAPH)
+    if edges is not None:
+        inputs.instance(edges, EdgeSet, "graph.forest() or graph.pruning(start) for edges")
     if isinstance(graph, LandscapeGraph):
         scene = minima_scene(graph, start, edges) if minima_only else graphs.by_height(graph, start, chosen=edges)
         return titled(scene, title, ax)
@@ -229,8 +238,7 @@ def tree(
     >>> oracle = gc.GaussianOracle(gc.landscapes.three_hump_camel(), sigma=50)
     >>> ax = gc.plots.tree(gc.transition_graph(oracle), "p3")
     """
-    if not isinstance(graph, TransitionGraph):
-        raise GCTutorError(f"Expected a graph, as from gc.transition_graph(oracle), not a {type(graph).__name__}.")
+    inputs.instance(graph, TransitionGraph, _GRAPH)
     return titled(tree_scene(graph, start), title, ax)
 
 
@@ -258,8 +266,8 @@ def hitting_times(runs: HittingTimes, *, title: str | None = None, ax: Axes | No
     >>> runs = gc.hitting_times(oracle, "p3", eta=0.02, delta=0.1, rng=0)
     >>> ax = gc.plots.hitting_times(runs)
     """
-    scene = times.histogram(runs)
-    return titled(scene, "\n".join(filter(None, [title, scene.title])), ax)
+    scene = times.histogram(inputs.instance(runs, HittingTimes, "runs, as from gc.hitting_times(...)"))
+    return titled(scene, "\n".join(filter(None, [checked_title(title), scene.title])), ax)
 
 
 def sweep(sweep: Sweep, exponent: float | None = None, *, title: str | None = None, ax: Axes | None = None) -> Axes:
@@ -292,6 +300,9 @@ def sweep(sweep: Sweep, exponent: float | None = None, *, title: str | None = No
     >>> sweep = gc.sweep(oracle, "p3", etas=[1 / 50, 1 / 65, 1 / 80], delta=0.1, runs=200, rng=0)
     >>> ax = gc.plots.sweep(sweep, gc.transition_graph(oracle).energy("p3"))
     """
+    inputs.instance(sweep, Sweep, "a sweep, as from gc.sweep(...)")
+    if exponent is not None and exponent != np.inf:
+        exponent = inputs.finite(exponent, "exponent")
     return titled(times.sweep_scene(sweep, exponent), title, ax)
 
 
@@ -334,9 +345,24 @@ def paths(
     >>> best = gc.least_action_path(oracle, "p5", "p3")
     >>> ax = gc.plots.paths(oracle.landscape, {"least action": best.points})
     """
-    return titled(
-        terrain.paths_scene(landscape, {k: np.asarray(v, float) for k, v in paths.items()}, escapes), title, ax
-    )
+    terrain.require_drawable(landscape)
+    named = {label: _path(landscape, points) for label, points in _labelled(paths, "paths").items()}
+    escapes = [_path(landscape, points) for points in inputs.items(escapes, "escapes")]
+    return titled(terrain.paths_scene(landscape, named, escapes), title, ax)
+
+
+def _labelled(arrays: Any, what: str) -> dict[str, Array]:
+    """Anything with `items` will do, a data frame too."""
+    if not hasattr(arrays, "items"):
+        raise GCTutorError(f'{what} must be a dict, as in {{"a label": an array}}, not a {type(arrays).__name__}.')
+    return {label: inputs.array(values, f"{what}[{label!r}]") for label, values in arrays.items()}
+
+
+def _path(landscape: Landscape, points: ArrayLike) -> Array:
+    path = inputs.vectors(points, landscape.dim, "A path")
+    if path.ndim > 2 or not path.size:
+        raise GCTutorError(f"A path must have shape (points, {landscape.dim}), not {path.shape}.")
+    return np.atleast_2d(path)
 
 
 def over_box(
@@ -382,7 +408,16 @@ def over_box(
     """
     terrain.require_drawable(landscape)
     points = grid(landscape.box, (301,) if landscape.dim == 1 else (45, 37))
-    return titled(terrain.map_scene(landscape, points, np.asarray(function(points), float), label, top), title, ax)
+    if not callable(function):
+        raise GCTutorError(f"Expected a function of many points at once, not a {type(function).__name__}.")
+    values = inputs.array(function(points), "The function's result")
+    if values.size != points.size // landscape.dim:
+        raise GCTutorError(
+            f"For points of shape {points.shape}, the function must return shape {points.shape[:-1]}, not "
+            f"{values.shape}. Write x[..., 0] for the first coordinate."
+        )
+    top = None if top is None else inputs.finite(top, "top")
+    return titled(terrain.map_scene(landscape, points, values.reshape(points.shape[:-1]), label, top), title, ax)
 
 
 def hops(
@@ -420,6 +455,12 @@ def hops(
     >>> counted = [gc.count_hops(oracle, eta=1 / k, delta=0.1, runs=100, rng=k) for k in (40, 50, 60)]
     >>> ax = gc.plots.hops(counted, gc.transition_graph(oracle), [("p3", "p1"), ("p1", "p3")])
     """
+    counted, pairs = inputs.items(counted, "counted"), inputs.items(pairs, "pairs")
+    if not (counted and all(isinstance(entry, Hops) for entry in counted)):
+        raise GCTutorError("counted must be a list of results of gc.count_hops(...), one for each step size.")
+    if not (pairs and all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs)):
+        raise GCTutorError('pairs must be a list of pairs of minima, as in [("p3", "p1")].')
+    inputs.instance(graph, LandscapeGraph, _GRAPH)
     return titled(hops_scene(counted, graph, pairs), title, ax)
 
 
@@ -464,7 +505,15 @@ def curves(
     >>> import gctutor as gc
     >>> ax = gc.plots.curves([1, 2, 3], {"SGD: theory": [2, 4, 8]}, dots={"SGD: runs": [2.1, 3.8, 8.3]}, log="y")
     """
-    lines, dots = lines or {}, dots or {}
+    x = inputs.array(x, "x")
+    lines, dots = _labelled({} if lines is None else lines, "lines"), _labelled({} if dots is None else dots, "dots")
+    if not (lines or dots):
+        raise GCTutorError('There is nothing to draw. Give lines or dots, as in {"a label": an array}.')
+    for label, y in [*lines.items(), *dots.items()]:
+        if max(x.ndim, y.ndim) > 1 or (x.size != y.size and 1 not in (x.size, y.size)):
+            raise GCTutorError(f"x and {label!r} must be lists of one length, not of shapes {x.shape} and {y.shape}.")
+    if not isinstance(log, str) or log not in ("", "x", "y", "xy", "yx"):
+        raise GCTutorError(f'log must be "x", "y" or "xy", not {log!r:.40}.')
     limits = span(x, margin=0.03, log="x" in log), span(*lines.values(), *dots.values(), log="y" in log)
     scene = Scene(*limits, xlabel, ylabel, xlog="x" in log, ylog="y" in log, legend="best")
     for number, ((label, y), color) in enumerate(zip(lines.items(), cycle(SERIES))):
@@ -490,5 +539,6 @@ def _dot_colors(lines: list[str], dots: list[str]) -> list[str]:
 
 
 def titled(scene: Scene, title: str | None, ax: Axes | None) -> Axes:
+    title = checked_title(title)
     scene.title = scene.title if title is None else title
     return draw(scene, ax)

@@ -20,6 +20,7 @@ from mpl_toolkits.mplot3d.proj3d import proj_transform
 from numpy.typing import ArrayLike
 from scipy.ndimage import map_coordinates
 
+from gctutor.core import inputs
 from gctutor.core.inputs import Array
 from gctutor.plots import labels
 from gctutor.plots.scene import (
@@ -47,6 +48,7 @@ _MARKERS = {
     "square": ("s", 0.9),
     "star": ("*", 1.6),
 }
+_MOST_PANELS = 100  # in a row, far more than could be read
 
 
 def panels(count: int = 2, *, height: float = 3.8) -> list[Axes]:
@@ -72,12 +74,21 @@ def panels(count: int = 2, *, height: float = 3.8) -> list[Axes]:
     """
     import matplotlib.pyplot as plt  # chooses a backend, which widgets have no need of
 
+    count, height = inputs.count(count, "count", _MOST_PANELS), inputs.positive(height, "height")
     size = (6.8, 4.4) if count == 1 else (min(5.2 * count, 11.5), height)
     return list(plt.subplots(1, count, figsize=size, layout="constrained", squeeze=False)[1][0])
 
 
+def checked_title(title: str | None) -> str | None:
+    return None if title is None else inputs.instance(title, str, "text for the title")
+
+
+def _axes(ax: Axes | None) -> Axes:
+    return panels(1)[0] if ax is None else inputs.instance(ax, Axes, "one of matplotlib's Axes for ax")
+
+
 def draw(scene: Scene, ax: Axes | None = None) -> Axes:
-    ax = panels(1)[0] if ax is None else ax
+    ax = _axes(ax)
     for order, mark in enumerate(scene.marks):
         _draw_mark(ax, scene, mark, 2 + order / len(scene.marks))
     ax.set(xscale="log" if scene.xlog else "linear", yscale="log" if scene.ylog else "linear")
@@ -101,7 +112,7 @@ def draw(scene: Scene, ax: Axes | None = None) -> Axes:
 
 def space(ax: Axes | None) -> Axes:
     """3-D axes, in the place of `ax` if that is flat."""
-    axes: Any = panels(1)[0] if ax is None else ax
+    axes: Any = _axes(ax)
     if axes.name != "3d":
         figure = axes.figure
         place = axes.get_subplotspec() or axes.get_position().bounds

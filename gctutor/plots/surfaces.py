@@ -19,7 +19,7 @@ from gctutor.core.inputs import Array, Mask
 from gctutor.experiments.trajectories import Trajectory
 from gctutor.landscapes.landscape import Landscape, require_landscape
 from gctutor.plots import animations, terrain
-from gctutor.plots.render import draw_in_space, space
+from gctutor.plots.render import checked_title, draw_in_space, space
 from gctutor.plots.scene import INK, ORANGE, PURPLE, Dots, Line, Scene, Text
 
 _CELLS = 70  # along each side: enough to look smooth, and few enough for matplotlib to turn
@@ -128,6 +128,7 @@ def surface(
     if require_landscape(landscape).dim != 2:
         advice = "gc.plots.landscape" if landscape.dim == 1 else "gc.plots.tree"
         raise GCTutorError(f"A surface needs 2 dimensions, and this landscape has {landscape.dim}. Try {advice}.")
+    title = checked_title(title)
     run = np.empty((0, 3))
     if trajectory is not None:
         terrain.landscape_of(trajectory, landscape)

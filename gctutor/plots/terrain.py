@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
 from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array, Indices
@@ -61,14 +62,13 @@ def terrain(
 
 
 def require_drawable(landscape: Landscape) -> None:
-    if landscape.dim > 2:
+    if require_landscape(landscape).dim > 2:
         raise GCTutorError(f"Only landscapes of 1 or 2 dimensions can be drawn; this one has {landscape.dim}.")
 
 
 def landscape_of(run: Trajectory, given: Landscape | None) -> Landscape:
     """The landscape to draw a run on: the one given, or else its own."""
-    if not isinstance(run, Trajectory):
-        raise GCTutorError(f"Expected a run, as from gc.trajectory(...), not a {type(run).__name__}.")
+    inputs.instance(run, Trajectory, "a run, as from gc.trajectory(...)")
     if (landscape := run.landscape if given is None else given) is None:
         raise GCTutorError("This run does not know its landscape. Pass that too.")
     if require_landscape(landscape).dim != run.points.shape[1]:

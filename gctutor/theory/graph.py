@@ -188,6 +188,8 @@ class TransitionGraph(Tabular):
             i, j = np.argwhere(~(matrix >= 0))[0]
             raise GCTutorError(f"costs[{i}, {j}] is {matrix[i, j]}. A cost is zero or more, and inf means no edge.")
         self._adopt(matrix)
+        if names is not None and not isinstance(names, Iterable):
+            raise GCTutorError(f"names must be a list, one for each row of costs, not a {type(names).__name__}.")
         self._nodes: tuple[Node, ...] = tuple(range(len(matrix)) if names is None else map(str, names))
         self._indices = {node: i for i, node in enumerate(self._nodes)}
         if not len(self._indices) == len(self._nodes) == len(matrix):
