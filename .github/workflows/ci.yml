@@ -108,6 +108,18 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/binder
 
+  frameworks:
+    if: *weekly
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: python3 course.py run --with torch --with jax python -m pytest tests/platforms/test_python_examples.py -k frameworks
+      - run: python3 course.py run --with torch --with jax python benchmarks/frameworks.py
+
   lowest:
     if: *weekly
     runs-on: ubuntu-latest

@@ -215,13 +215,14 @@ class StoppingCondition:
         status[~(distance < self.far)] = DIVERGED
         going = status == RUNNING
         if self.test and going.any():
-            status[going] = np.where(self._passes(self.test, points[going]), ARRIVED, RUNNING)
+            tested = points if self.program and going.all() else points[going]  # which is a copy, for code to overwrite
+            status[going] = np.where(self._passes(self.test, tested), ARRIVED, RUNNING)
         return status
 
     def _passes(self, test: Callable[..., Any], points: Array) -> Mask:
         values = [self.function(points)] if self.function else []
         if self.program:
-            return self.program(np.column_stack([points, *values]), np.empty(0))[:, 0] != 0
+            return self.program(np.column_stack([points, *values]) if values else points, np.empty(0))[:, 0] != 0
         return np.array([_answer(test(*arguments)) for arguments in zip(points, *values, strict=True)])
 
 

@@ -58,7 +58,9 @@ class NumPyLoop:
             return noise.draw(streams)
 
         def draw(x: Array, runs: Indices, step: int) -> Array:
-            moved = streams[runs]
+            if len(runs) == len(streams):
+                return gradients(noise, x, streams, step)
+            moved = streams.take(runs, axis=0)
             result = gradients(noise, x, moved, step)
             streams[runs] = moved
             return result

@@ -8,7 +8,7 @@ for measuring rounding error along a short line.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -63,19 +63,19 @@ class OpaqueCalculus(Calculus):
     def _program(self, function: _Map, outputs: int) -> Program:
         return OpaqueProgram(function, self._value.inputs, outputs, self._gradient.cost, self._reason)
 
-    @property
+    @cached_property
     def value(self) -> Program:
         return self._program(self._value, 1)
 
-    @property
+    @cached_property
     def gradient(self) -> Program:
         return self._program(self._gradient, self._dim)
 
-    @property
+    @cached_property
     def gradient_and_value(self) -> Program:
         return self._program(self._both, self._dim + 1)
 
-    @property
+    @cached_property
     def hessian(self) -> Program:
         return self._program(self._hessian, self._dim**2)
 
@@ -158,7 +158,7 @@ class OpaqueCalculus(Calculus):
         is_kink = (jumps[-1] > 0.9 * jumps[-3]) & (jumps[-1] > _LEAST_KINK * sizes[0])
         for place in starts[is_kink]:
             raise GCTutorError(
-                f"The function has a kink near {self._value.place(place)}, where its gradient jumps. "
+                f"The function has a kink at {self._value.place(place)}, where its gradient jumps. "
                 f"The theory needs a smooth f: change the function or the box. {ROUNDED_KINKS['relu']}"
             )
 

@@ -16,7 +16,7 @@ from functools import partial, reduce
 from gctutor.functions.tape import ONE, ZERO, Tape
 
 _GRAIN = 64.0  # s is a multiple of this, so it is 0, and changes no bit, for sums between about 1e-14 and 1e14
-_TINY = 1e-300  # added to a coefficient under a logarithm, so that s is finite even where they are all zero
+_TINY = 1e-100  # added to the size of a coefficient, so that exp(uᵢ − s) and its square are finite where that is zero
 _MAX_TERMS = 64  # a longer sum is gathered into one term, which keeps the work linear in the tape's length
 
 _LOGARITHMS = {"log": 1.0, "log1p": 1.0, "log2": 1 / math.log(2), "log10": 1 / math.log(10)}  # multiples of ln

@@ -14,7 +14,7 @@ from gctutor.functions.numpy_rules import ON_TRUTHS, PREDICATES, ROUTINES, RULES
 from gctutor.functions.program import NotCompilable, TapeProgram
 from gctutor.functions.tape import Tape, unchanged
 
-MAX_STEPS = 400_000  # of a user's code: recording them takes about a second, and differentiating them several
+MAX_STEPS = 400_000  # of a user's code: recording them takes a few seconds, and so does differentiating them
 _MAX_TABLE = 256  # values in a table that is looked up, each of which costs a comparison at every step
 HIDDEN_STATE = "it gives different results for the same arguments: it draws its own random numbers, or keeps a state"
 PLAIN_FLOAT = (

@@ -166,11 +166,11 @@ def _record(
 
 @contextmanager
 def _errors_in_users_code() -> Iterator[dict[Any, BaseException]]:
-    """Each exception that reaches a user's code in this thread, by its place and type, even if it is then caught."""
+    """Each exception that reaches a user's function with a `try` or a `with` in this thread, by its place and type."""
     errors: dict[Any, BaseException] = {}
 
     def on_call(frame: FrameType, _event: str, _argument: Any) -> Any:
-        if frame.f_globals.get("__package__") == __package__ or is_library(_module(frame), "gctutor"):
+        if not frame.f_code.co_exceptiontable or is_library(_module(frame), "gctutor"):
             return None
         frame.f_trace_lines = False
         return on_event
@@ -197,9 +197,10 @@ def _reason(error: BaseException, refused_index: NotCompilable | None) -> str:
     """What could not be traced, and the user's own line that asked for it."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     packages = [_module(frame).partition(".")[0] for frame in frames]
-    for name, framework in _FRAMEWORKS.items():
-        if name in packages or (framework == "PyTorch" and "torch" in frames[-1].f_code.co_names):
-            return f"it is written in {framework} (see the manual's page on PyTorch and JAX)"
+    named = [getattr(frames[-1].f_globals.get(name), "__name__", "") for name in frames[-1].f_code.co_names]
+    for name in [*packages, *(str(name).partition(".")[0] for name in named)]:
+        if name in _FRAMEWORKS:
+            return f"it is written in {_FRAMEWORKS[name]}, which comes in with batched=True (see the manual)"
     last = max((i for i, package in enumerate(packages) if not is_library(package, "gctutor")), default=None)
     called = [frame for frame in frames[last or 0 :] if is_library(_module(frame))]
     cause = error.__cause__ if isinstance(error.__cause__, NotCompilable) else error  # NumPy wraps some errors

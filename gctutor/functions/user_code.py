@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -20,6 +21,7 @@ _TENSORS = "\nConvert each argument with torch.from_numpy, as the manual's page 
 # of sizes. So a batch is filled up to one of these.
 _BATCH_SIZES = (64, 512, 4096)
 _BATCH_NUMBERS = 4_000_000  # that go in and come out of one call, unless even the least batch has more: 32 MB
+_ONE_BATCH_AT_A_TIME = threading.RLock()  # PyTorch's functional_call puts its weights into a module that threads share
 
 # Nanoseconds, measured on small models: for one point in a call of its own, and for each point and number of a batch.
 _CALL, _BATCHED_POINT, _BATCHED_NUMBER = 10_000, 200, 20
@@ -58,6 +60,8 @@ class UserCode:
         self._places = {name: slice(ends[i], ends[i + 1]) for i, name in enumerate(columns)}
         self.inputs, self.outputs = ends[len(columns)], dim**order
         self._result_shape = (dim,) * order
+        most = max(_BATCH_NUMBERS / (self.inputs + self.outputs), _BATCH_SIZES[0])
+        self._sizes = [size for size in _BATCH_SIZES if size <= most]
 
     @property
     def cost(self) -> float:
@@ -82,15 +86,14 @@ class UserCode:
 
     def __call__(self, points: Array, constants: Array) -> Array:
         """At each row of `points`: a point, then a row of data. Outside its domain, a function is not a number."""
+        if self.batched and 0 < len(points) <= self._sizes[-1]:
+            with _ONE_BATCH_AT_A_TIME:
+                return self._result(points, constants)
         results = np.empty((len(points), self.outputs))
         if self.batched:
-            sizes = [size for size in _BATCH_SIZES if size * (self.inputs + self.outputs) <= _BATCH_NUMBERS]
-            sizes = sizes or [_BATCH_SIZES[0]]
-            for first in range(0, len(points), sizes[-1]):
-                some = points[first : first + sizes[-1]]
-                size = min(size for size in sizes if size >= len(some))
-                filled = some.take(np.arange(size), axis=0, mode="clip")
-                results[first : first + len(some)] = self._result(filled, constants)[: len(some)]
+            for first in range(0, len(points), self._sizes[-1]):
+                some = slice(first, first + self._sizes[-1])
+                results[some] = self(points[some], constants)
             return results
         for i, point in enumerate(points):
             try:
@@ -103,12 +106,12 @@ class UserCode:
 
     def _result(self, flat: Array, constants: Array) -> Array:
         """Of one call. `flat` has shape (inputs,), or (n, inputs) for a batch."""
-        front = flat.shape[:-1]
+        front = (next(size for size in self._sizes if size >= len(flat)),) if self.batched else ()
         named = {name: value for name, value in zip(self.params, constants, strict=False) if name in self._taken}
         for name, (shape, exact) in self._columns.items():
-            entries: Array = flat[..., self._places[name]].astype(exact if name in self._exact else float)
+            entries = _copied(flat[..., self._places[name]], front, exact if name in self._exact else float)
             named[name] = entries.reshape(front + shape)[()]
-        x = flat[..., : self.dim].copy()
+        x = _copied(flat[..., : self.dim], front, float)
         try:
             result = self.function(x, **named)
             array = np.asarray(result.detach() if hasattr(result, "detach") else result)  # as PyTorch demands
@@ -121,7 +124,7 @@ class UserCode:
         if array.dtype.kind not in "fiub" or not fits:
             found = f"an array of shape {array.shape}" if array.dtype.kind in "fiub" else f"{result!r:.80}"
             raise GCTutorError(f"{self.what} must return {self._wanted(x)}, but it returns {found}.")
-        return array.reshape(*front, self.outputs)
+        return np.array(array.reshape(-1, self.outputs)[: len(flat)], float) if front else array.ravel()
 
     def _wanted(self, x: Array) -> str:
         if self.batched:
@@ -162,6 +165,15 @@ class UserCode:
         except GCTutorError as error:
             return error
         return None
+
+
+def _copied(entries: Array, front: tuple[int, ...], kind: type) -> Array:
+    """A copy, which the function may overwrite. A batch is filled up by repeating its last row."""
+    if not front:
+        return entries.astype(kind)
+    batch: Array = np.empty((*front, entries.shape[1]), kind)
+    batch[: len(entries)], batch[len(entries) :] = entries, entries[-1]
+    return batch
 
 
 def _names_taken(function: Callable[..., Any], what: str, names: list[str]) -> list[str]:

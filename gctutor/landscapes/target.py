@@ -1,6 +1,7 @@
 """The components that a user means by a start or by targets, and the set that SGD has to reach."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Target(NamedTuple):
     def distance(self, x: Array) -> Array:
         """From points of shape (..., dim)."""
         if not self.radii.any():
-            return np.min([norm(x - center) for center in self.centers], axis=0)
+            return reduce(np.minimum, [norm(x - center) for center in self.centers])
         discs = KDTree(self.centers).query(np.nan_to_num(x).clip(-1e100, 1e100), 2)[1]
         offset = x[..., None, :] - self.centers[discs]
         along = np.einsum("...ij,...j->...i", self.tangents[discs], offset)

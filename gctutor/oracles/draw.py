@@ -6,6 +6,8 @@ SystemError.
 
 import math
 from dataclasses import replace
+from functools import lru_cache
+from threading import get_ident
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -71,6 +73,7 @@ NO_RECIPE = Recipe(NO_MEAN, NOTHING, 0.0, 0.0, np.empty((0, 0)), 0)
 
 # Addresses hold only in this process, so they are kept beside a noise and never in it.
 _recipes: WeakKeyDictionary[Noise, Recipe] = WeakKeyDictionary()
+_uncompiled: WeakKeyDictionary[Noise, tuple[Recipe, float]] = WeakKeyDictionary()  # of Z alone, and what it costs
 
 
 @inlined
@@ -244,11 +247,13 @@ def value_mean(f: Function) -> Mean:
 
 def gradients(noise: Noise, points: Array, streams: Words, step: int = 0) -> Array:
     """A stochastic gradient at each point, of shape (n, dim), from that point's stream. The streams move on."""
-    try:
-        recipe = recipe_of(noise)
-    except NotCompilable:
-        return _in_numpy(noise, points, streams, step)
-    return _sample(recipe, noise.cost, points, streams, step)[0]
+    if noise not in _uncompiled:
+        try:
+            return _sample(recipe_of(noise), noise.cost, points, streams, step)[0]
+        except NotCompilable:
+            steady = replace(noise, variance=None)
+            _uncompiled[noise] = _added(steady), steady.draw_cost
+    return _in_numpy(noise, points, streams, step)
 
 
 def values(mean: Mean, cost: float, points: Array) -> Array:
@@ -284,12 +289,18 @@ def _added(noise: Noise) -> Recipe:
 
 def _sample(recipe: Recipe, cost: float, points: Array, streams: Words, step: int) -> tuple[Array, Array]:
     points, (count, dim) = np.array(points, float, order="C"), points.shape
-    block = new_block(data_rows(recipe.mean.data.shape[1]).stop)
+    block = _spare_block(get_ident(), data_rows(recipe.mean.data.shape[1]).stop)
     slopes, heights, width = np.empty((count, dim)), np.empty(count), max(int(SLICE / cost), VECTOR)
     for first in range(0, count, width):
         part = slice(first, first + width)
         sample(recipe, block, _state(), step, points[part], streams[part], slopes[part], heights[part])
     return slopes, heights
+
+
+@lru_cache(maxsize=8)
+def _spare_block(_thread: int, rows: int) -> Array:
+    """Clearing a new megabyte at every step would push the user's own code out of the processor's cache."""
+    return new_block(rows)
 
 
 def _state() -> Words:
@@ -300,10 +311,11 @@ def _in_numpy(noise: Noise, points: Array, streams: Words, step: int) -> Array:
     """From the same random numbers as compiled code would use."""
     if noise.batches:
         pieces = len(points) * noise.batches.size * points.shape[1] // _PIECE + 1
+        if pieces == 1:
+            return _minibatch(noise.batches, points, streams, step)
         parts = zip(np.array_split(points, pieces), np.array_split(streams, pieces), strict=True)
         return np.concatenate([_minibatch(noise.batches, *part, step) for part in parts])
-    steady = replace(noise, variance=None)
-    z = _sample(_added(steady), steady.draw_cost, points, streams, step)[0]
+    z = _sample(*_uncompiled[noise], points, streams, step)[0]
     if noise.variance:
         z *= np.sqrt(noise.variance(points))[:, None]
     return noise.function.gradient(points) + z
@@ -312,4 +324,5 @@ def _in_numpy(noise: Noise, points: Array, streams: Words, step: int) -> Array:
 def _minibatch(batches: Batches, points: Array, streams: Words, step: int) -> Array:
     chosen = np.empty((len(points), batches.size), np.intp)
     choose_rows(_state(), step, len(batches.rows), batches.reshuffle, streams, chosen)
-    return batches.term(with_rows(points, batches.rows[chosen]), batches.constants).mean(axis=1)
+    terms = batches.term(with_rows(points, batches.rows[chosen]), batches.constants)
+    return terms.mean(axis=1) if batches.size > 1 else terms[:, 0]

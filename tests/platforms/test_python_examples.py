@@ -1,6 +1,7 @@
 """Each page's Python runs in a fresh process, and gives the numbers in its comments."""
 
 import re
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ GIVEN = {
     ),
     "docs/simulation.md": "etas = [0.02, 0.015]",
 }
+NEEDS = {"docs/frameworks.md": ("torch", "jax")}
 
 
 def run_page(page, folder, before="", after=""):
@@ -47,4 +49,6 @@ def test_the_readme_gives_what_it_says(tmp_path):
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if page != "README.md" and python_blocks(text)])
 def test_a_page_of_the_manual_runs(page, tmp_path):
+    if missing := [name for name in NEEDS.get(page, ()) if find_spec(name) is None]:
+        pytest.skip(f"it needs {' and '.join(missing)}, which the weekly workflow installs")
     run_page(page, tmp_path, before=f"{IMPORTS}\n{GIVEN.get(page, '')}")
