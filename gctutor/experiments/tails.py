@@ -35,7 +35,6 @@ _FEWEST = 10  # arrivals in the tail: two bins' worth, the least that can be fit
 _BINS, _PER_BIN = 24, 5  # the likelihood is of counts, in bins with at least so many arrivals
 _SECOND = 3.0  # twice the gain in log-likelihood that earns a second exponential. Low, since missing one is far worse.
 _MISFIT = 0.005  # the p-value below which the tail is not of this form
-_SILENT = 0.005  # the chance of a silence after the last arrival, below which the remaining runs are of a slower kind
 _REACH = 30  # if the mean could be this many times more or less than the estimate, the data do not bound it
 _GUESSES = ((0.5, -2.0), (-2.0, -2.0), (2.0, -3.0))  # logits of the slow share, and of the ratio of the two waits
 
@@ -140,14 +139,6 @@ def _least_squares(residuals: Callable[[Array], Array], guess: ArrayLike) -> tup
     return best, float(details["fvec"] @ details["fvec"])
 
 
-def _are_stuck(waits: Array, unfinished: int, span: int) -> bool:
-    """Whether runs that arrive at the pace of the latest arrivals could not all have been silent since the last one."""
-    latest = np.sort(waits)[-_FEWEST:]
-    pace = (latest - latest[0]).sum() + unfinished * (latest[-1] - latest[0])  # the steps that those arrivals took
-    silence = unfinished * (span - latest[-1])
-    return bool((pace / (pace + silence + 1)) ** (_FEWEST - 1) < _SILENT)
-
-
 def least_mean(cut: Array | Indices, level: float) -> float:
     """A lower limit for the mean, from times that were cut short."""
     return float(max(cut.mean() - ndtri((1 + level) / 2) * cut.std() / math.sqrt(len(cut)), 0))
@@ -166,8 +157,6 @@ def estimate_mean(arrivals: Array, unfinished: int, horizon: int, level: float) 
         waits = arrivals[arrivals > begin] - begin
         if len(waits) < _FEWEST or (begin > horizon / 2 and len(waits) < unfinished):
             break
-        if _are_stuck(waits, unfinished, horizon - begin):
-            return Estimate.none(least, level, "the unfinished runs are stuck, and none like them was seen to arrive")
         tail = _Tail(waits, unfinished, horizon - begin)
         fit, deviance = tail.fit()
         degrees_of_freedom = max(len(tail.counts) - 1 - len(fit), 1)
