@@ -33,6 +33,7 @@ from gctutor.landscapes.stationary import StationaryPoints
 from gctutor.landscapes.survey import census_within, is_affordable, take_survey
 
 Source: TypeAlias = str | sympy.Basic | Callable[..., Any]
+Derivative: TypeAlias = Callable[..., ArrayLike]
 Place = str | Component | ArrayLike
 
 _OWN_STATE = {"_definition", "_function"}
@@ -112,8 +113,8 @@ class Landscape(Guarded):
         data: Mapping[str, ArrayLike] | None = None,
         bumps: Iterable[Bump] = (),
         title: str = "",
-        gradient: Callable[..., ArrayLike] | None = None,
-        hessian: Callable[..., ArrayLike] | None = None,
+        gradient: Derivative | None = None,
+        hessian: Derivative | None = None,
         batched: bool = False,
     ) -> None:
         given = Given(gradient, hessian, batched)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import sympy
@@ -18,7 +18,7 @@ from gctutor.functions.formula import formula_calculus, read
 from gctutor.functions.printing import as_text
 from gctutor.functions.program import Program
 from gctutor.landscapes.definition import TERM, checked_box, checked_params, chosen_term
-from gctutor.landscapes.landscape import Landscape, Source, function_of, mean_landscape
+from gctutor.landscapes.landscape import Derivative, Landscape, Source, function_of, mean_landscape
 from gctutor.oracles.base import BuiltinOracle
 from gctutor.oracles.laws.minibatch import MinibatchLaw
 from gctutor.oracles.noise import Batches, Noise
@@ -110,8 +110,8 @@ class MinibatchOracle(BuiltinOracle):
         reshuffle: bool = False,
         *,
         params: Mapping[str, float] | None = None,
-        gradient: Callable[..., ArrayLike] | None = None,
-        hessian: Callable[..., ArrayLike] | None = None,
+        gradient: Derivative | None = None,
+        hessian: Derivative | None = None,
         batched: bool = False,
     ) -> MinibatchOracle:
         """Make one term from each row of a data set. The time to compile does not depend on the number of rows.
