@@ -26,6 +26,9 @@ from .oracles.base import Oracle as Oracle
 from .oracles.gaussian import GaussianOracle as GaussianOracle
 from .oracles.gaussian import TruncatedGaussianOracle as TruncatedGaussianOracle
 from .oracles.minibatch import MinibatchOracle as MinibatchOracle
+from .solver.arrival import arrival_probability as arrival_probability
+from .solver.committor import committor as committor
+from .solver.long_run import stationary_law as stationary_law
 from .solver.solve import hitting_time_map as hitting_time_map
 from .solver.solve import log_mean_hitting_time as log_mean_hitting_time
 from .theory.assumptions import assumptions as assumptions

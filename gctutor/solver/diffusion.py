@@ -9,6 +9,15 @@ But it slides down steep slopes too fast. Where the descent or the start's exact
 Scharfetter and Gummel, D/h² × z/(e^z − 1) with z the whole rise over D. They have the same equilibrium and the right
 speed, and need more points to a well.
 
+SGD's steps are finite, which changes an answer by a factor that tends to 1 slowly or not at all. To first order:
+
+- A hop's rise gains (η/2) |∇f|² Δ(ln D) − (η/4) Δ|∇f|². At constant D, SGD's equilibrium is that of f − η|∇f|²/4.
+- A step can jump over the target's edge, as if the target were smaller (Siegmund).
+
+These say nothing of how fast SGD goes. So a question in which time plays no part is corrected for both, and for the
+others they go into the estimate of the error. The first is always used where D varies, since it then adds up along
+the whole way.
+
 References
 ----------
 Scharfetter and Gummel (1969), Large-signal analysis of a silicon Read diode oscillator, IEEE Transactions on Electron
@@ -20,30 +29,34 @@ Siegmund (1979), Corrected diffusion approximations in certain random walk probl
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import count, product
 
 import numpy as np
 from scipy.special import exprel
 
-from gctutor.core.geometry import grid
+from gctutor.core.geometry import dot, grid, norm
 from gctutor.core.inputs import Array
 from gctutor.solver.chain import REFINEMENT, Chain
 from gctutor.solver.gth import Band, require_affordable
 from gctutor.solver.lattice import Lattice
 from gctutor.solver.problem import MARGIN, Problem
+from gctutor.solver.question import Answer, MeanTime, Question
 
 _SIEGMUND = 0.5826  # −ζ(1/2)/√(2π): to a Gaussian walk, a boundary is this many steps further away
 _STIFFNESS_ERROR = 0.5  # in ln E[τ], per unit of η × curvature. Against SGD's own chain it was mostly below 0.3
-_SHORT_TIME = 100  # relaxation times of the target's well: in a longer time the descent is only a few percent of it
+_LEFT_OVER = 0.25  # of a correction, is taken as its own error. Against SGD's own chain it was mostly far less
 _LEAST_POINTS = 50  # along an axis of the first grid, so that it resolves f however hot the noise is
 _WIDENING = 1.6  # each trial region is at most this many times as high as the last, so as not to overshoot
 
 
 class Diffusion:
-    """The limit's chains for one problem. Making this solves the coarsest, to choose between the two kinds of rate."""
+    """The limit's chains for one question. Making this solves the coarsest, to choose between the two kinds of rate."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+    def __init__(self, problem: Problem, question: Question) -> None:
+        self._problem, self._question = problem, question
+        self._shrinking = 0 if question.is_timed else _SIEGMUND  # of the target, in steps
+        self._uncorrected = 1 if question.is_timed else _LEFT_OVER
         box = problem.extent(problem.noise_axes)
         counts = self._least_counts(box)
         self._order = np.argsort(-counts)  # the shorter axis goes last, since its length is the width of the band
@@ -52,66 +65,92 @@ class Diffusion:
         self._counts = counts[self._order]
         self._require_affordable(REFINEMENT)
 
-        self._scharfetter_gummel = False
-        self.coarsest = self._chain(1, problem.delta)
-        if self._descent_counts():
+        self._scharfetter_gummel = question.is_hurried
+        self.coarsest = question.ask(self._chain(1, self._shrinking))
+        if not self._scharfetter_gummel and self._descent_counts():
             self._scharfetter_gummel = True
-            self.coarsest = self._chain(1, problem.delta)
+            self.coarsest = question.ask(self._chain(1, self._shrinking))
 
-    def chains(self) -> Iterator[Chain]:
+    def answers(self) -> Iterator[Answer]:
         """On finer and finer grids."""
         yield self.coarsest
         for level in count(1):
-            yield self._chain(REFINEMENT**level, self._problem.delta)
+            yield self._question.ask(self._chain(REFINEMENT**level, self._shrinking))
 
-    def error(self) -> float:
-        """An estimate of how far the limit's ln E[τ] lies from that of SGD, whose steps are finite."""
+    def errors(self, x: Array) -> Array:
+        """An estimate of how far the limit's answer at each probe lies from that of SGD, whose steps are finite."""
         problem = self._problem
-        step = problem.eta * float(np.sqrt(problem.variances(problem.target.centers).max()))
-        if problem.delta < 0.999 * step:
-            return np.inf
-
-        # Finite steps can jump over the target's edge, as if it were smaller.
-        with_smaller_target = self._chain(1, problem.delta - _SIEGMUND * step).log_mean_times(problem.starts)
-        from_edge = np.abs(with_smaller_target - self.coarsest.log_mean_times(problem.starts))
-        # SGD's equilibrium has a further term |∇f|²/2σ², which shows where the start is on a slope.
-        steps = problem.eta * np.sqrt(problem.variances(problem.starts))[:, self._order]
-        from_slope = ((self._slopes() * steps) ** 2).sum(axis=1) / 8
+        logs = self.coarsest(x)
         # The limit ignores terms in η × curvature.
         curvatures = np.linalg.eigvalsh(problem.oracle.landscape.hessian(problem.landmarks))
-        from_stiffness = _STIFFNESS_ERROR * problem.eta * np.abs(curvatures).max()
-        return float(np.quantile(from_edge + from_slope, 0.9, method="higher") + from_stiffness)
+        stiffness = problem.eta * np.abs(curvatures).max()
+        from_stiffness = _STIFFNESS_ERROR * stiffness * (np.ones_like(logs) + self._question.haste(logs))
+        if problem.target is None:
+            return from_stiffness
+        if problem.delta < 0.999 * self._step:
+            return np.full(logs.shape, np.inf)
 
-    def _chain(self, fineness: float, delta: float) -> Chain:
+        from_edge = np.abs(self._with_smaller_target(x) - logs)
+        # The equilibrium's further term, |∇f|²/2σ², shows where the start is on a slope.
+        steps = problem.eta * np.sqrt(problem.variances(x))[:, self._order]
+        from_slope = np.einsum("ij...,ij->i...", self._slopes(x) ** 2, steps**2) / 8
+        return from_edge + self._uncorrected * from_slope + from_stiffness
+
+    @cached_property
+    def _step(self) -> float:
+        """Its standard deviation, at the target."""
+        return self._problem.eta * float(np.sqrt(self._problem.variances(self._problem.centers).max()))
+
+    @cached_property
+    def _with_smaller_target(self) -> Answer:
+        return self._question.ask(self._chain(1, self._shrinking + self._uncorrected * _SIEGMUND))
+
+    def _chain(self, fineness: float, shrinking: float) -> Chain:
+        """With the target's edge moved in by `shrinking` standard deviations of a step."""
         self._require_affordable(fineness)
         problem = self._problem
         h = np.ptp(self._box, axis=1) / np.floor(fineness * self._counts)
         lattice = Lattice.over(self._axes, self._box, h)
         x, shape = lattice.points, lattice.used.shape
         heights = problem.oracle.landscape(x)
-        gap = problem.target.distance(x) - delta
+        gap = self._gaps(lattice, shrinking)
         outside = gap > 0
 
-        rates, absorbed = np.zeros((len(x), 4)), np.zeros(len(x))
+        rates, absorbed, won = np.zeros((len(x), 4)), np.zeros(len(x)), np.zeros(len(x))
         offsets = np.array([-shape[1], shape[1], -1, 1])
         for kind, (axis, sign) in enumerate(product((0, 1), (-1, 1))):
             hop = sign * h[axis] * self._axes[:, axis]
-            gap_after = problem.target.distance(x + hop) - delta
-            arrives = outside & (gap_after <= 0)
+            gap_after = np.roll(gap.reshape(shape), -sign, axis).ravel()
+            at_wall = lattice.cells[:, axis] == (0 if sign < 0 else shape[axis] - 1)
+            arrives = outside & (gap_after <= 0) & ~at_wall
             # A hop into the target stops at its edge (Shortley and Weller), so the target's size is not rounded.
             length = np.ones(len(x))
-            length[arrives] = np.maximum(gap[arrives] / (gap - gap_after)[arrives], 1e-6)
+            length[arrives] = np.maximum(gap[arrives] / (gap[arrives] - gap_after[arrives]), 1e-6)
             rate = self._diffusivity(x, axis) / (h[axis] ** 2 * length)
             rate *= self._slope_factor(x, heights, length[:, None] * hop, axis)
-            at_wall = lattice.cells[:, axis] == (0 if sign < 0 else shape[axis] - 1)
             rate[at_wall] = 0
             rates[:, kind] = rate * (outside & ~arrives)
             absorbed += rate * arrives
+            won[arrives] += rate[arrives] * problem.wins(x[arrives] + hop)
         absorbed[~outside] = 1 / problem.eta  # so that these points count one step, and their logarithm is zero
+        won[~outside] = absorbed[~outside] * problem.wins(x[~outside])
+        lost = ~outside & (won == 0)  # a chance of zero has no logarithm to interpolate
 
         total = rates.sum(axis=1) + absorbed
         steps_waited = 1 / (problem.eta * total)
-        return Chain(lattice, Band(rates / total[:, None], offsets), absorbed / total, steps_waited)
+        moves = Band(rates / total[:, None], offsets)
+        return Chain(lattice, moves, absorbed / total, won / total, steps_waited, lost, in_steps=False)
+
+    def _gaps(self, lattice: Lattice, shrinking: float) -> Array:
+        """From each point to the target's edge."""
+        problem = self._problem
+        gaps = problem.distance(lattice.points) - problem.delta
+        if problem.target is None or not shrinking:
+            return gaps
+        normals = np.stack(np.gradient(gaps.reshape(lattice.used.shape), *lattice.spacing), axis=-1).reshape(-1, 2)
+        variances = (normals**2 * problem.variances(lattice.points)[:, self._order]).sum(axis=1)
+        steps = np.minimum(problem.eta * np.sqrt(variances), problem.delta)
+        return gaps + shrinking * steps
 
     def _diffusivity(self, x: Array, axis: int) -> Array:
         return self._problem.eta / 2 * self._problem.variances(x)[:, self._order[axis]]
@@ -120,28 +159,37 @@ class Diffusion:
         """By how much the slope speeds or slows each hop."""
         reach = hops if self._scharfetter_gummel else hops / 2
         rise = self._problem.oracle.landscape(x + reach) - heights
+        if self._problem.noise.variance or not self._question.is_timed:
+            rise += self._finite_step_rise(x, reach, axis)
         z = rise / self._diffusivity(x + reach / 2, axis)
         if self._scharfetter_gummel:
             return 1 / exprel(np.minimum(z, 600))
         return np.exp(np.clip(-z, -300, 300))
+
+    def _finite_step_rise(self, x: Array, hops: Array, axis: int) -> Array:
+        """What the module's docstring adds to each hop's rise. It fades where η × curvature is no longer small."""
+        eta, f = self._problem.eta, self._problem.oracle.landscape
+        before, after = f.gradient(x), f.gradient(x + hops)
+        warming = np.log(self._diffusivity(x + hops, axis) / self._diffusivity(x, axis))
+        rise = eta / 2 * dot(before, after) * warming - eta / 4 * dot(after - before, after + before)
+        stiffness = eta * norm(after - before) / norm(hops)
+        return rise / (1 + stiffness**2)
 
     def _descent_counts(self) -> bool:
         """Whether the time is so short, or changes so fast with the start, that the speed of sliding matters."""
         problem = self._problem
         if problem.start is None:
             return False
-        curvature = np.linalg.eigvalsh(problem.oracle.landscape.hessian(problem.target.centers)).max()
-        relaxation_steps = 1 / (problem.eta * max(curvature, 1e-100))
-        is_short = self.coarsest.log_mean_times(problem.start) < np.log(_SHORT_TIME * relaxation_steps)
-        change_per_cell = self._slopes() * np.ptp(self._box, axis=1) / self._counts
+        is_short = isinstance(self._question, MeanTime) and self.coarsest(problem.start) < np.log(problem.short_time)
+        change_per_cell = np.moveaxis(self._slopes(problem.starts), 1, -1) * np.ptp(self._box, axis=1) / self._counts
         return bool(is_short or np.abs(change_per_cell).max() > 1)
 
-    def _slopes(self) -> Array:
-        """The gradient of ln E[τ] at the starts, along the grid's axes, by central differences."""
-        log_times, x = self.coarsest.log_mean_times, self._problem.starts[:, None]
+    def _slopes(self, x: Array) -> Array:
+        """The gradient of the answer at each point, along the grid's axes, by central differences."""
         h = np.ptp(self._box, axis=1) / self._counts / 2
         hops = (self._axes * h).T
-        return (log_times(x + hops) - log_times(x - hops)) / (2 * h)
+        changes = self.coarsest(x[:, None] + hops) - self.coarsest(x[:, None] - hops)
+        return np.einsum("ij...,j->ij...", changes, 1 / (2 * h))
 
     def _least_counts(self, box: Array) -> Array:
         """Enough points along each axis to resolve the target, and the spread of SGD in each well."""
@@ -149,7 +197,9 @@ class Diffusion:
         hessians = problem.oracle.landscape.hessian(problem.landmarks)
         curvatures = np.abs(((hessians @ axes) * axes).sum(axis=-2))
         spreads = np.sqrt(problem.eta / 2 * problem.variances(problem.landmarks) / np.maximum(curvatures, 1e-100))
-        spacing = np.minimum(1.2 * spreads.min(axis=0), problem.delta)
+        spacing = 1.2 * spreads.min(axis=0)
+        if problem.target is not None:
+            spacing = np.minimum(spacing, max(problem.delta - self._shrinking * self._step, problem.delta / 2))
         return np.maximum(np.ptp(box, axis=1) / spacing, _LEAST_POINTS)
 
     def _require_affordable(self, fineness: float) -> None:
@@ -166,19 +216,25 @@ def with_detours(problem: Problem) -> Problem:
     """
     if problem.noise.sigma is not None:
         return problem
+    for leg in problem.legs():
+        problem = replace(problem, height=max(problem.height, _detour_height(replace(leg, height=problem.height))))
+    return problem
+
+
+def _detour_height(problem: Problem) -> float:
     top = problem.ceiling(0, problem.landmarks)
     wells = [c.value for c in problem.oracle.landscape.critical_components if c.kind == "minimum"]
     bottom = max([value for value in wells if value <= top], default=top)
     heights, costs = _least_costs(problem, problem.extent(problem.noise_axes), bottom)
     while True:
         cell = np.ptp(problem.extent(problem.noise_axes), axis=1).min() / _LEAST_POINTS
-        trial = Diffusion(replace(problem, delta=max(problem.delta, cell)))
-        log_time = trial.coarsest.log_mean_times(problem.starts).max()
+        trial = replace(problem, delta=max(problem.delta, cell))
+        log_time = Diffusion(trial, MeanTime(trial)).coarsest(problem.starts).max()
         needed = float(np.interp(log_time, costs, heights))
         ceiling = problem.ceiling(MARGIN, problem.landmarks)
         problem = replace(problem, height=min(needed, bottom + _WIDENING * (ceiling - bottom)))
         if needed <= ceiling:
-            return problem
+            return problem.height
 
 
 def _least_costs(problem: Problem, box: Array, bottom: float) -> tuple[Array, Array]:

@@ -24,6 +24,7 @@ from gctutor.solver.problem import MARGIN, Problem, with_overshoots
 
 _COARSEST = 1.4  # standard deviations between points: sampling the density there keeps its variance to 0.2%
 _REACH = 4.5  # standard deviations kept, beyond the drift's speed: the likeliest climbs go that fast, in any direction
+_RAREST = 7  # standard deviations that a chance of 1e-12 lies out. In n steps, each has to go 1/√n of that further
 _MARGIN = MARGIN / 2  # half the usual, since this chain pays dearly for a wide region
 _LEAST_POINTS = 25  # along an axis of the first grid, so that it resolves f however long the steps are
 
@@ -63,21 +64,23 @@ def _moves(problem: Problem, lattice: Lattice) -> csr_array:
     drifts = -problem.eta * problem.oracle.landscape.gradient(lattice.points) @ lattice.axes / deviations
     widths = deviations / lattice.spacing
 
-    reaches = np.minimum(_REACH + np.hypot(*drifts.T)[:, None], radius + 0.5 / widths)
+    spare = _REACH + min(_RAREST / np.sqrt(problem.budget), _RAREST / 2)
+    reaches = np.minimum(spare + np.hypot(*drifts.T)[:, None], radius + 0.5 / widths)
     windows = np.minimum(2 * reaches * widths + 1, lattice.used.shape).prod(axis=1)
     if not windows.sum() <= 2 * MAX_MOVES:  # a row fills only part of its window
         raise TooFine.of(count, windows.mean())
-    arrays = _rows(drifts, widths, radius, lattice.cells, lattice.states, int(windows.sum()) + count)
+    arrays = _rows(drifts, widths, spare, radius, lattice.cells, lattice.states, int(windows.sum()) + count)
     return csr_array(arrays, shape=(count, count))
 
 
 @cached(nogil=True, error_model="numpy")
 def _rows(
-    drifts: Array, widths: Array, radius: float, cells: Indices, states: Indices, most: int
+    drifts: Array, widths: Array, spare: float, radius: float, cells: Indices, states: Indices, most: int
 ) -> tuple[Array, Indices, Indices]:
     """The density at the points in reach, as a CSR matrix.
 
-    Drifts and the radius are in standard deviations. Widths are the standard deviations, in grid spacings.
+    Drifts, the reach to `spare` beyond them and the radius are in standard deviations. Widths are the standard
+    deviations, in grid spacings.
     """
     weights = np.empty(most)
     ends = np.empty(most, np.intp)
@@ -89,7 +92,7 @@ def _rows(
         drift_x, drift_y = drifts[row, 0], drifts[row, 1]
         width_x, width_y = widths[row, 0], widths[row, 1]
         normaliser = 2 * np.pi * width_x * width_y * mass
-        reach = np.hypot(drift_x, drift_y) + _REACH
+        reach = np.hypot(drift_x, drift_y) + spare
         first_i, last_i = _range(home_i, drift_x, reach, width_x, radius, states.shape[0])
         first_j, last_j = _range(home_j, drift_y, reach, width_y, radius, states.shape[1])
         for i in range(first_i, last_i):

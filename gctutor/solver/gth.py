@@ -64,28 +64,37 @@ def require_affordable(states: float, below: float, above: float, building: floa
         raise TooFine.of(states, below + above)
 
 
-def mean_times(moves: Band, absorbed: Array, durations: Array) -> Array:
-    """T from each state. It is infinite where absorption is impossible or the number overflows."""
-    below = -int(moves.offsets.min())
-    above = int(moves.offsets.max())
-    band = np.zeros((len(absorbed), below + 1 + above))  # elimination fills in every diagonal
-    band[:, below + moves.offsets] = moves.weights
-    return _gth(band, below, absorbed.copy(), durations.copy())
+class Factors:
+    """A chain after elimination. Each question to it then costs one pass over the band, forwards and back."""
+
+    def __init__(self, moves: Band, absorbed: Array) -> None:
+        self._below = -int(moves.offsets.min())
+        above = int(moves.offsets.max())
+        self._band = np.zeros((len(absorbed), self._below + 1 + above))  # elimination fills in every diagonal
+        self._band[:, self._below + moves.offsets] = moves.weights
+        _eliminate(self._band, self._below, absorbed.copy())
+
+    def totals(self, durations: Array) -> Array:
+        """T from each state. It is not finite where absorption is impossible or the number overflows."""
+        return _totals(self._band, self._below, durations.copy())
+
+    def visits(self, sources: Array) -> Array:
+        """The mean number of visits to each state, over its row's total weight, by runs that start at `sources`."""
+        return _visits(self._band, self._below, sources.copy())
 
 
 @cached(nogil=True, error_model="numpy")
-def _gth(band: Array, below: int, absorbed: Array, durations: Array) -> Array:
-    """P_ij is ``band[i, below + j - i]``. Overwrites its arguments."""
+def _eliminate(band: Array, below: int, absorbed: Array) -> None:
+    """P_ij is ``band[i, below + j - i]``. This leaves s_k on the diagonal, P_kj / s_k after it and P_ik before it."""
     count = len(band)
     above = band.shape[1] - below - 1
-
-    for k in range(count):  # eliminate state k
+    for k in range(count):
         onward = band[k, below + 1 :]
         leaving = absorbed[k] + onward.sum()
+        band[k, below] = leaving
         if leaving > 0:
             onward /= leaving
             absorbed[k] /= leaving
-        durations[k] /= leaving
         for i in range(k + 1, min(k + below + 1, count)):
             entering = band[i, below + k - i]
             if entering > 0:
@@ -93,11 +102,41 @@ def _gth(band: Array, below: int, absorbed: Array, durations: Array) -> Array:
                 for j in range(uint64(above)):  # unsigned, so that the loop vectorises
                     row[j] += entering * onward[j]
                 absorbed[i] += entering * absorbed[k]
-                durations[i] += entering * durations[k]
 
-    times = durations
+
+@cached(nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _totals(band: Array, below: int, times: Array) -> Array:
+    """`times` comes in as the durations."""
+    count = len(band)
+    above = band.shape[1] - below - 1
+    for k in range(count):  # add the time spent in the states that were removed before k
+        first = max(k - below, 0)
+        times[k] = (times[k] + _dot(band[k, below + first - k : below], times[first:k])) / band[k, below]
     for k in range(count - 1, -1, -1):  # substitute back: state k now leads only to later states
-        for j in range(1, min(above + 1, count - k)):
-            if band[k, below + j] > 0:
-                times[k] += band[k, below + j] * times[k + j]
+        later = times[k + 1 : k + 1 + above]
+        times[k] += _dot(band[k, below + 1 :], later)
     return times
+
+
+@cached(nogil=True, fastmath={"reassoc"})
+def _dot(weights: Array, values: Array) -> float:
+    """A weight of zero counts for nothing, even if its value is infinite."""
+    total = 0.0
+    for j in range(uint64(len(values))):
+        total += weights[j] * values[j] if weights[j] > 0 else 0.0
+    return total
+
+
+@cached(nogil=True, error_model="numpy")
+def _visits(band: Array, below: int, visits: Array) -> Array:
+    """The transpose of `_totals`. `visits` comes in as the sources."""
+    count = len(band)
+    above = band.shape[1] - below - 1
+    for k in range(count):  # runs that start at k go on to later states
+        for j in range(1, min(above + 1, count - k)):
+            visits[k + j] += visits[k] * band[k, below + j]
+    for k in range(count - 1, -1, -1):  # and come back to earlier ones
+        visits[k] /= band[k, below]
+        for j in range(1, min(below, k) + 1):
+            visits[k - j] += visits[k] * band[k, below - j]
+    return visits

@@ -1,16 +1,17 @@
-"""A regular grid, of which only some points may be in use, and the times that were found on one."""
+"""A regular grid, of which only some points may be in use, and the answers that were found on one."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, map_coordinates
+from scipy.ndimage import distance_transform_edt
 
 from gctutor.core.errors import GCTutorError
-from gctutor.core.inputs import Array, Indices
+from gctutor.core.inputs import Array, Indices, Mask
 
 MAX_POINTS = 2e6  # in a grid's box: no chain on more could be solved, so they are never laid out
 NEVER = 1e100  # stands for ln ∞, which could not be interpolated
+_SMOOTH = 1  # a cubic that is further than this from the straight line, in a logarithm, has met a jump
 
 
 class TooFine(GCTutorError):
@@ -42,6 +43,14 @@ class Lattice:
         """`kept` has a boolean for each point in use."""
         return replace(self, used=self.table(kept, False))
 
+    def around(self, x: Array, reach: int) -> tuple["Lattice", Indices]:
+        """The part within so many cells of one point, and the numbers that its states have in the whole."""
+        middle = np.rint(self.place(x)).astype(np.intp)
+        first = np.maximum(middle - reach, 0)
+        window = tuple(map(slice, first, middle + reach + 1))
+        part = replace(self, corner=self.corner + first * self.spacing, used=self.used[window])
+        return part, self.states[window][part.used]
+
     @cached_property
     def cells(self) -> Indices:
         """The points in use, as whole numbers of spacings from the corner."""
@@ -70,37 +79,59 @@ class Lattice:
 
     def table(self, values: Array, elsewhere: float) -> Array:
         """Values at the points in use, spread out to the grid's shape."""
-        table = np.full(self.used.shape, elsewhere, values.dtype)
+        table = np.full(self.used.shape + values.shape[1:], elsewhere, values.dtype)
         table[self.used] = values
         return table
 
 
-class GridTimes:
-    """ln E[τ] as one grid gives it, interpolated. Where that grid failed, it is the nearest value that did not."""
+class GridLogs:
+    """Logarithms as one grid gives them, interpolated. Where it failed, they are the nearest values that did not.
 
-    def __init__(self, lattice: Lattice, log_times: Array, order: int) -> None:
+    Each point has one value, or a row of them. A density or a small chance is locally Gaussian, and needs `cubic`
+    interpolation, which is then exact.
+    """
+
+    def __init__(self, lattice: Lattice, logs: Array, order: int, cubic: bool = False) -> None:
         self.order = order  # the error falls like this power of the spacing
+        self._cubic = cubic
         self._lattice = replace(lattice)  # without its cached arrays
-        self._failed = lattice.table(np.isnan(log_times), False)
-        values = lattice.table(np.clip(log_times, -NEVER, NEVER), np.nan)
-        _, nearest_known = distance_transform_edt(np.isnan(values), return_indices=True)
-        self._values = np.nan_to_num(values[tuple(nearest_known)])
+        self._failed = lattice.table(np.isnan(logs), False)
+        values = lattice.table(np.clip(logs, -NEVER, NEVER), np.nan)
+        for column in np.ndindex(logs.shape[1:]):
+            table = values[(..., *column)]
+            _, nearest_known = distance_transform_edt(np.isnan(table), return_indices=True)
+            table[:] = table[tuple(nearest_known)]
+        self._values = np.nan_to_num(values)
 
     @property
     def spacing(self) -> float:
         return float(self._lattice.spacing[0])
 
     def __call__(self, x: Array) -> Array:
-        return self._interpolate(self._values, x)
+        linear = self._interpolate(self._values, x)
+        if not self._cubic:
+            return linear
+        cubic = self._interpolate(self._values, x, nodes=4)
+        return np.where(np.abs(cubic - linear) < _SMOOTH, cubic, linear)
 
-    def failed(self, x: Array) -> Array:
-        return self._interpolate(self._failed.astype(float), x) > 0
+    def failed(self, x: Array) -> Mask:
+        return self._interpolate(self._failed, x) > 0
 
-    def covers(self, x: Array) -> Array:
+    def covers(self, x: Array) -> Mask:
         places = self._lattice.place(x)
-        within = ((places >= -1e-6) & (places <= np.subtract(self._values.shape, 1 - 1e-6))).all(axis=-1)
-        return within & (self._interpolate(self._lattice.used.astype(float), np.nan_to_num(x)) > 0)
+        within = ((places >= -1e-6) & (places <= np.subtract(self._lattice.used.shape, 1 - 1e-6))).all(axis=-1)
+        return within & (self._interpolate(self._lattice.used, np.nan_to_num(x)) > 0)
 
-    def _interpolate(self, table: Array, x: Array) -> Array:
-        places = self._lattice.place(x).reshape(-1, table.ndim).T
-        return map_coordinates(table, places, order=1, mode="nearest").reshape(x.shape[:-1])
+    def _interpolate(self, table: Array, x: Array, nodes: int = 2) -> Array:
+        """Lagrange's polynomial through so many of the nearest points along each axis."""
+        shape = np.array(self._lattice.used.shape)
+        places = np.clip(self._lattice.place(x).reshape(-1, len(shape)), 0, shape - 1)
+        first = np.clip(places.astype(np.intp) - nodes // 2 + 1, 0, np.maximum(shape - nodes, 0))
+        offsets = places - first
+        weights = [np.prod([(offsets - j) / (i - j) for j in range(nodes) if j != i], axis=0) for i in range(nodes)]
+        total = np.zeros((len(places), *table.shape[len(shape) :]))
+        for node in np.ndindex((nodes,) * len(shape)):
+            weight = np.prod([weights[i][:, axis] for axis, i in enumerate(node)], axis=0)
+            cells = np.minimum(first + node, shape - 1)
+            total += (weight * table[tuple(cells.T)].T).T
+        return total.reshape(x.shape[:-1] + total.shape[1:])

@@ -61,9 +61,12 @@ def _chain(problem: Problem, box: Array, h: float) -> Chain:
 
     in_target = _share_in_target(problem, x, h)
     absorbed = np.einsum("ij,ij->i", moves, at_ends(in_target))
+    won = absorbed
+    if problem.goal is not None:
+        won = np.einsum("ij,ij->i", moves, at_ends(in_target * problem.wins(x[:, None])))
     moves *= at_ends(1 - in_target)
     lattice = Lattice(np.eye(1), x[:1], x[1:2] - x[:1], np.ones(len(x), bool))
-    return Chain(lattice, Band(moves, offsets), absorbed, durations)
+    return Chain(lattice, Band(moves, offsets), absorbed, won, durations)
 
 
 def _spacing(problem: Problem, box: Array, fineness: float) -> float:
@@ -79,9 +82,9 @@ def _spacing(problem: Problem, box: Array, fineness: float) -> float:
 def _share_in_target(problem: Problem, x: Array, h: float) -> Array:
     """The share of each point's cell that lies in the target."""
     delta = problem.delta
-    shares = np.clip(0.5 + (delta - problem.target.distance(x[:, None])) / h, 0, 1)
+    shares = np.clip(0.5 + (delta - problem.distance(x[:, None])) / h, 0, 1)
     if delta < h:  # both ends of a target may then lie in one cell
-        for center in problem.target.centers[:, 0]:
+        for center in problem.centers[:, 0]:
             near = np.abs(x - center) < 2 * h
             left = np.maximum(x[near] - h / 2, center - delta)
             right = np.minimum(x[near] + h / 2, center + delta)

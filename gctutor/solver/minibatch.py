@@ -16,7 +16,6 @@ Falcone and Ferretti (2013), Semi-Lagrangian Approximation Schemes for Linear an
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.fft import irfft2, next_fast_len, rfft2
@@ -214,9 +213,12 @@ def _region(problem: Problem, batches: Batches) -> Lattice:
             raise TooFine("A step's noise is so small, beside the landscape, that the grid is past the solver's limit.")
         lattice = Lattice.over(axes, box, spacing)
         pilot_eta = _pilot_eta(problem, batches.size, step / spacing[1])
-        pilot = absorbing_chain(problem, lattice, minibatch_moves(batches, pilot_eta, 1, lattice, 2))
-        visits = _visits(problem, pilot, pilot_eta * batches.size / problem.eta)
-        visits = lattice.table(np.where(pilot.dropped, 0, visits), 0)
+        moves = minibatch_moves(batches, pilot_eta, 1, lattice, 2)
+        visits = np.zeros(lattice.used.shape)
+        for leg in problem.legs():
+            pilot = absorbing_chain(leg, lattice, moves.copy())
+            on_leg = _visits(leg, pilot, pilot_eta * batches.size / problem.eta)
+            visits = np.maximum(visits, lattice.table(np.where(pilot.dropped, 0, on_leg), 0))
         at_sides = [[np.take(visits, side, axis).max() for side in ([0, 1], [-1, -2])] for axis in (0, 1)]
         reached = np.array(at_sides) > _RARE
         if not reached.any():
@@ -228,7 +230,10 @@ def _region(problem: Problem, batches: Batches) -> Lattice:
 
     if problem.start is not None and _may_never_arrive(problem, batches, lattice):
         raise GCTutorError(NEVER_ARRIVES)
-    kept = _with_descents(problem, lattice, visits.ravel() > _RARE)
+    visited = visits.ravel() > _RARE
+    if problem.target is None:  # a well that is left for good has no share in the long run, and needs no grid
+        visited &= _rounded_chain(problem, batches, lattice).recurrent_states(problem.starts)
+    kept = _with_descents(problem, lattice, visited)
     with_neighbours = binary_dilation(lattice.table(kept, False), np.ones((3, 3)))
     return lattice.only(with_neighbours.ravel())
 
@@ -249,7 +254,7 @@ def _visits(problem: Problem, pilot: Chain, heating: float) -> Array:
 
     The pilot is `heating` times as hot as SGD, so a small share of its time stands for that power of the share.
     """
-    pilot = replace(pilot, absorbed=pilot.absorbed + 1e-100)  # so that every count is finite
+    factors = pilot.factors(pilot.absorbed + 1e-100)  # so that every count is finite
     lattice = pilot.lattice
     starts = lattice.nearest(problem.starts)
     sources = np.zeros(len(lattice.cells))
@@ -257,10 +262,9 @@ def _visits(problem: Problem, pilot: Chain, heating: float) -> Array:
     if problem.start is None:
         low, high = problem.oracle.landscape.box.T
         sources[((lattice.points >= low) & (lattice.points <= high)).all(axis=1)] = 1
-        _, visits = pilot.times_and_visits(sources / sources.sum())
-        return visits + sources
+        return factors.visits(sources / sources.sum()) + sources
 
-    times, visits = pilot.times_and_visits(sources)
+    times, visits = factors.totals(pilot.durations), factors.visits(sources)
     time = times[starts[0]]
     slow = times > _SLOW * time
     if slow.any() and min(visits[slow].sum() / time, 1) ** heating < _RARE**2:
@@ -268,8 +272,7 @@ def _visits(problem: Problem, pilot: Chain, heating: float) -> Array:
     visits *= np.maximum(times / time, 1) ** 2  # squared, since the pilot makes traps too shallow
     landmarks = lattice.nearest(problem.landmarks)
     sources[landmarks[visits[landmarks] > _RARE]] = 1  # so that the way out of a rarely entered trap is kept too
-    _, from_landmarks = pilot.times_and_visits(sources)
-    return np.maximum(visits, from_landmarks)
+    return np.maximum(visits, factors.visits(sources))
 
 
 def _with_descents(problem: Problem, lattice: Lattice, kept: Mask) -> Mask:
@@ -282,13 +285,18 @@ def _with_descents(problem: Problem, lattice: Lattice, kept: Mask) -> Mask:
     return kept
 
 
+def _rounded_chain(problem: Problem, batches: Batches, lattice: Lattice) -> Chain:
+    """One with positive weights, which show where SGD can go: a batch goes nowhere that its terms cannot."""
+    return absorbing_chain(problem, lattice, minibatch_moves(batches, problem.eta, 1, lattice, 2))
+
+
 def _may_never_arrive(problem: Problem, batches: Batches, lattice: Lattice) -> bool:
-    """Whether the start leads to some state from which no sequence of moves leads to the target."""
-    chain = absorbing_chain(problem, lattice, minibatch_moves(batches, problem.eta, 1, lattice, 2))
+    """Whether a start leads to some state from which no sequence of moves leads to the target."""
+    chain = _rounded_chain(problem, batches, lattice)
     beside_target = np.flatnonzero(chain.absorbed > 0)
     if not len(beside_target):
         return True
     links = csr_array(chain.sparse_moves > 0)
     can_arrive = np.isfinite(dijkstra(links.T, indices=beside_target, min_only=True))
-    reachable = np.isfinite(dijkstra(links, indices=lattice.nearest(problem.starts)[0]))
+    reachable = np.isfinite(dijkstra(links, indices=lattice.nearest(problem.starts), min_only=True))
     return not can_arrive[reachable].all()

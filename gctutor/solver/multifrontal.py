@@ -24,7 +24,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.special import logsumexp
 
 from gctutor.core.compiling import cached
 from gctutor.core.inputs import Array, Indices
@@ -66,54 +68,96 @@ class Front(NamedTuple):
         return float((self.size + len(self.senders)) * (self.size + len(self.receivers)))
 
 
+class _Stage(NamedTuple):
+    """What is kept of an eliminated front."""
+
+    front: Front
+    exits: Array  # the chance that each own state leads to each receiver
+    entering: Array  # the weights C with which the senders enter
+    stays: Array  # the visits from each own state to each other, before the front is left
+
+
+class Factors(NamedTuple):
+    """A chain after elimination, with the same questions as `gth.Factors`. It may hold logarithms throughout."""
+
+    stages: list[_Stage]
+    order: Indices
+    rank: NDArray[np.int32]  # the inverse of the order
+
+    def totals(self, durations: Array) -> Array:
+        times = durations[self.order]
+        for front, _, entering, stays in self.stages:
+            times[front.own] = stays @ times[front.own]
+            times[front.senders] += entering @ times[front.own]
+        for front, exits, _, _ in reversed(self.stages):
+            times[front.own] += exits @ times[front.receivers]
+        return times[self.rank]
+
+    def visits(self, sources: Array, logs: bool = False) -> Array:
+        add, multiply = (np.logaddexp, _log_product) if logs else (np.add, np.matmul)
+        visits = sources[self.order]
+        for front, exits, _, _ in self.stages:
+            visits[front.receivers] = add(visits[front.receivers], multiply(visits[front.own], exits))
+        for front, _, entering, stays in reversed(self.stages):
+            entries = add(visits[front.own], multiply(visits[front.senders], entering))
+            visits[front.own] = multiply(entries, stays)
+        return visits[self.rank]
+
+
+def _log_product(vector: Array, matrix: Array) -> Array:
+    """Of a vector and a matrix, all in logarithms."""
+    return logsumexp(vector[:, None] + matrix, axis=0) if len(vector) else np.full(matrix.shape[1], -np.inf)
+
+
 class Multifrontal:
     """A plan for solving a chain. Making it is cheap, and raises `TooFine` if carrying it out would not be."""
 
-    def __init__(self, cells: Indices, moves: csr_array, absorbed: Array, durations: Array) -> None:
-        """`cells` are the states' places on the grid. The rest is as in `Chain`."""
+    def __init__(self, cells: Indices, moves: csr_array) -> None:
+        """`cells` are the states' places on the grid. The other arguments of this class are as in `Chain`."""
         self._order, tree = _nested_dissection(moves, cells)
         self._rank = np.argsort(self._order).astype(np.int32)
         rows = moves[self._order]
         renumbered = rows.data, self._rank[rows.indices], rows.indptr.astype(np.int32)
         self._outward = csr_array(renumbered, shape=rows.shape)
         self._inward = csr_array(self._outward.T)
-        self._absorbed_and_durations = np.column_stack([absorbed, durations])[self._order]
         self._fronts = _fronts(self._outward, self._inward, tree)
         self.work = sum(front.work for front in self._fronts)
         self._require(self.work <= MAX_WORK and max(front.entries for front in self._fronts) <= MAX_ENTRIES)
 
-    def log_times(self, overflows: bool = False) -> Array:
+    def log_totals(self, absorbed: Array, durations: Array, overflows: bool = False) -> Array:
         """ln of the mean times: infinite where absorption is not certain, and nan where a time came out negative.
 
         If some time overflows, or is known to, logarithms are used: a chance too small for a float may lead there.
         """
+        ends = np.column_stack([absorbed, durations])
         with np.errstate(all="ignore"):
             if not overflows:
-                times = self._substitute_back([(front, exits.copy()) for front, exits, _ in self._eliminate()])
+                times = self._substitute_back([(front, exits.copy()) for front, exits, _ in self._eliminate(ends)])
                 if (times < LONGEST).all() or (self._outward.data < 0).any():  # a negative weight has no logarithm
                     return np.log(np.where(np.abs(times) < LONGEST, times, np.nan))
-            self._require(self.work * _COST_OF_LOGS <= MAX_WORK)
-            eliminated = [(front, exits.copy()) for front, exits, _ in self._eliminate(logs=True)]
+            eliminated = [(front, exits.copy()) for front, exits, _ in self._eliminate(ends, logs=True)]
             return self._substitute_back_in_logs(eliminated)
 
-    def times_and_visits(self, sources: Array) -> tuple[Array, Array]:
-        """The mean times, and the mean number of visits to each state by runs that start as `sources` says."""
-        visits, eliminated, stages = sources[self._order], [], []
-        for front, rows, entering in self._eliminate(count_visits=True):
-            exits, stays = np.split(rows.copy(), [len(front.receivers) + 2], axis=1)
-            visits[front.receivers] += visits[front.own] @ exits[:, :-2]
-            eliminated.append((front, exits))
-            stages.append((front, entering.copy(), stays))
-        for front, entering, stays in reversed(stages):
-            entries = visits[front.own] + visits[front.senders] @ entering
-            visits[front.own] = entries @ stays
-        return self._substitute_back(eliminated), visits[self._rank]
+    def factors(self, absorbed: Array, logs: bool = False) -> Factors:
+        """For many questions to one chain, or for visits. It takes about twice the memory of `log_totals`."""
+        ends = np.column_stack([absorbed, np.zeros(len(absorbed))])
+        stages = []
+        with np.errstate(all="ignore"):
+            for front, rows, entering in self._eliminate(ends, logs, count_visits=True):
+                exits, _, stays = np.split(rows, len(front.receivers) + np.array([0, 2]), axis=1)
+                stages.append(_Stage(front, exits.copy(), entering.copy(), stays.copy()))
+        return Factors(stages, self._order, self._rank)
 
-    def _eliminate(self, logs: bool = False, count_visits: bool = False) -> Iterator[tuple[Front, Array, Array]]:
+    def _eliminate(
+        self, ends: Array, logs: bool = False, count_visits: bool = False
+    ) -> Iterator[tuple[Front, Array, Array]]:
         """Each front in turn, with its exits X and the weights C with which later states enter it.
 
-        X has a column for each receiver, for absorption, for the time, and if asked for the visits to each own state.
+        `ends` has two columns, for absorption and for the time. X has a column for each receiver, then those two, and
+        if asked one for the visits to each own state.
         """
+        self._require(not logs or self.work * _COST_OF_LOGS <= MAX_WORK)
+        ends = ends[self._order]
         row_of = np.zeros(len(self._order), np.intp)  # in the present front's matrix, by state
         column_of = np.zeros(len(self._order), np.intp)
         outward = self._outward.indptr, self._outward.indices, self._outward.data
@@ -132,7 +176,7 @@ class Multifrontal:
             matrix = np.zeros((len(rows), width + size * count_visits))
             _scatter(matrix, *outward, front.first, front.last, front.first, column_of, False)
             _scatter(matrix, *inward, front.first, front.last, front.last, row_of, True)
-            matrix[:size, width - 2 : width] = self._absorbed_and_durations[front.own]
+            matrix[:size, width - 2 : width] = ends[front.own]
             if count_visits:
                 matrix[:size, width:] = np.eye(size)
             if logs:
@@ -142,15 +186,17 @@ class Multifrontal:
                 places = np.concatenate([column_of[child.receivers], [width - 2, width - 1]])
                 _extend_add(matrix, row_of[child.senders], places, update, logs)
 
+            entering = matrix[size:, :size]
             if logs:
-                _gth_in_logs(matrix, size)
-                update = matrix[size:, size:].copy()
+                entering = entering.copy()  # which this form of the elimination overwrites
+                _gth_in_logs(matrix, size, width - 1)
+                update = matrix[size:, size:width].copy()
             else:
                 _blocked_gth(matrix, 0, size, width - 1)
-                update = matrix[size:, :size] @ matrix[:size, size:width]
+                update = entering @ matrix[:size, size:width]
                 update += matrix[size:, size:width]
             updates.append((front, update))
-            yield front, matrix[:size, size:], matrix[size:, :size]
+            yield front, matrix[:size, size:], entering
 
     def _substitute_back(self, eliminated: list[tuple[Front, Array]]) -> Array:
         times = np.empty(len(self._order))
@@ -281,14 +327,16 @@ def _gth(matrix: Array, first: int, last: int, chances: int) -> None:
 
 
 @cached(nogil=True, error_model="numpy")
-def _gth_in_logs(matrix: Array, size: int) -> None:
+def _gth_in_logs(matrix: Array, size: int, chances: int) -> None:
     for k in range(size):
         onward = matrix[k, k + 1 :]
         leaving = -np.inf
-        for chance in onward[:-1]:
+        for chance in matrix[k, k + 1 : chances]:
             leaving = _log_sum(leaving, chance)
-        if leaving == -np.inf:
-            onward[-1] = np.inf  # the state is never left
+        if leaving == -np.inf:  # the state is never left, so a run ends here, and what it gathers has no limit
+            matrix[k, chances - 1] = 0
+            if matrix[k, chances] > -np.inf:
+                matrix[k, chances] = np.inf
         else:
             for j in range(len(onward)):
                 onward[j] -= leaving

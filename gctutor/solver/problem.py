@@ -4,6 +4,7 @@ A grid has to end somewhere. At the temperature T = ησ²/2, SGD is found at a 
 often as in it. So walls some temperatures above the highest pass change nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,12 +12,15 @@ import numpy as np
 
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.geometry import grid
-from gctutor.core.inputs import Array
+from gctutor.core.inputs import Array, Mask
+from gctutor.landscapes.components import Component
+from gctutor.landscapes.landscape import Landscape
 from gctutor.landscapes.target import Target
-from gctutor.oracles.base import Oracle
+from gctutor.oracles.base import Oracle, is_builtin, noise_of, require_independent_draws, require_oracle
 from gctutor.oracles.noise import Noise
 
 MARGIN = 18  # temperatures from the highest point that matters up to the walls, which SGD then meets once in 10⁸
+_SHORT_TIME = 100  # relaxation times of the target's well: in a longer time the descent is only a few percent of it
 _WIDENINGS = (4, 2.8, 2, 1.4)  # of the margin: where η × curvature is 2, one jump climbs at a quarter of the usual cost
 
 NEVER_ARRIVES = (
@@ -31,16 +35,67 @@ class Problem:
     noise: Noise
     eta: float
     delta: float
-    target: Target
-    start: Array | None  # None for a map of the whole box
+    target: Target | None  # where a run ends. In the long run there is none
+    start: Array | None  # None for a map of the whole box, and for the long run
     starts: Array  # points that the grid has to cover
     landmarks: Array  # the critical points that it has to cover
     height: float = -np.inf  # up to which it has to follow SGD, whatever the temperature
+    goal: Target | None = None  # the part of the target at which a run counts as won, if not all of it
+    tour: Sequence[Component] = ()  # the grid has to hold the ways from each of these to the next, and round again
+    budget: float = np.inf  # the fewest steps in which the chance of arriving is asked for
+
+    @classmethod
+    def of(
+        cls, oracle: Oracle, eta: float, delta: float, target: Target | None, start: Array | None, starts: Array
+    ) -> "Problem":
+        noise = noise_of(oracle)
+        assert noise is not None
+        landmarks = np.vstack([c.points for c in oracle.landscape.critical_components])
+        return cls(oracle, noise, eta, delta, target, start, starts, landmarks)
+
+    def distance(self, x: Array) -> Array:
+        """To the target."""
+        return np.full(x.shape[:-1], np.inf) if self.target is None else self.target.distance(x)
+
+    def wins(self, x: Array) -> Mask:
+        """Whether the nearest part of the target belongs to the goal."""
+        if self.goal is None:
+            return np.ones(x.shape[:-1], bool)
+        return self.goal.distance(x) <= self.distance(x) + 1e-9 * self.delta
+
+    @property
+    def centers(self) -> Array:
+        """Of the target's discs."""
+        return np.empty((0, self.landmarks.shape[1])) if self.target is None else self.target.centers
+
+    @property
+    def room(self) -> float:
+        """How far round a critical point the grid has to reach: the tolerance, or with no target a typical step."""
+        if self.target is not None:
+            return self.delta
+        variance = np.trace(self.oracle.covariance(self.landmarks).mean(axis=0))
+        return float(self.eta * np.sqrt(variance)) or 1e-9
+
+    @property
+    def short_time(self) -> float:
+        """The steps below which it matters how fast SGD slides, and not only how seldom it climbs."""
+        curvature = np.linalg.eigvalsh(self.oracle.landscape.hessian(self.centers)).max()
+        return float(_SHORT_TIME / (self.eta * max(curvature, 1e-100)))
+
+    def legs(self) -> list["Problem"]:
+        """Questions of a mean time, whose regions together make this one's."""
+        legs = []
+        for i, stop in enumerate(self.tour):
+            start = self.tour[i - 1].point
+            starts = np.vstack([start, self.starts])
+            leg = replace(self, delta=self.room, target=Target.of([stop]), start=start, starts=starts)
+            legs.append(replace(leg, goal=None, tour=()))
+        return legs or [self]
 
     @cached_property
     def noise_axes(self) -> Array:
         """Columns along which Gaussian noise is uncorrelated."""
-        matrix = self.oracle.covariance(self.target.centers[0])
+        matrix = self.oracle.covariance(np.vstack([self.centers, self.starts])[0])
         return np.eye(2) if matrix[0, 1] == 0 else np.linalg.eigh(matrix)[1]
 
     def variances(self, x: Array) -> Array:
@@ -57,7 +112,7 @@ class Problem:
         f = self.oracle.landscape
         ceiling = self.ceiling(margin, self.landmarks)
         needed = np.vstack([self.landmarks, self.starts]) @ axes
-        box = np.column_stack([needed.min(axis=0) - self.delta, needed.max(axis=0) + self.delta])
+        box = np.column_stack([needed.min(axis=0) - self.room, needed.max(axis=0) + self.room])
         for _ in range(400):  # move each face that is too low outwards by 1%
             heights = f(grid(box, (101,) * f.dim) @ axes.T)
             lowest = np.array([[np.take(heights, end, axis).min() for end in (0, -1)] for axis in range(f.dim)])
@@ -70,19 +125,30 @@ class Problem:
         )
 
 
+def solvable(oracle: Oracle) -> Landscape:
+    """The oracle's landscape, if the solver can work with them."""
+    landscape = require_oracle(oracle)
+    if landscape.dim > 2:
+        raise GCTutorError(f"The solver works in 1 or 2 dimensions, and this landscape has {landscape.dim}.")
+    if not is_builtin(oracle):
+        raise GCTutorError("The solver needs the law of the noise, which it knows only for the built-in oracles.")
+    require_independent_draws(oracle, "The solver")
+    return landscape
+
+
 def without_high_wells(problem: Problem) -> Problem:
     """Leave out the wells and passes above the start, if SGD only slides and is too unlikely to stray into them."""
     f = problem.oracle.landscape
-    if problem.start is None:
+    if problem.start is None or problem.tour:
         return problem
     heights = f(problem.landmarks)
-    level = f(np.vstack([problem.start, problem.target.centers])).max()
+    level = f(np.vstack([problem.start, problem.centers])).max()
     x = np.vstack([problem.landmarks, grid(f.box, (60, 60)).reshape(-1, 2)])
     temperatures = problem.eta / 2 * problem.variances(x[f(x) <= max(heights.max(), level)])
     hot, cold = temperatures.max(), temperatures.min()
 
     wells = [c for c in f.critical_components if c.kind not in ("saddle", "maximum")]
-    traps = [c.value for c in wells if problem.target.distance(c.point) > problem.delta]
+    traps = [c.value for c in wells if problem.distance(c.point) > problem.delta]
     if traps:
         log_longest_stay = (heights.max() - min(traps)) / cold
         log_rarity = (heights.max() - level) / hot

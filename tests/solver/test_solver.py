@@ -29,7 +29,7 @@ def test_elimination_keeps_its_accuracy_where_the_time_is_1e100():
     moves[0, 0] = moves[-1, 2] = 0
     band = gth.Band(moves, np.array([-1, 0, 1]))
     expected = sum((down / up) ** k / up for top in range(size) for k in range(top + 1))
-    assert gth.mean_times(band, absorbed, np.ones(size))[0] == pytest.approx(expected, rel=1e-12)
+    assert gth.Factors(band, absorbed).totals(np.ones(size))[0] == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -37,19 +37,23 @@ def test_the_elimination_against_a_dense_solver():
     weights, absorbed, sources = near * rng.random(near.shape) * (rng.random(near.shape) < 0.5), *rng.random((2, 500))
     total = weights.sum(axis=1) + absorbed
     moves = weights / total[:, None]
-    elimination = Multifrontal(cells, csr_array(moves), absorbed / total, np.ones(500))
+    elimination = Multifrontal(cells, csr_array(moves))
     visits = np.linalg.inv(np.eye(500) - moves)
-    np.testing.assert_allclose(elimination.times_and_visits(sources), [visits.sum(axis=1), sources @ visits])
+    factors, in_logs = elimination.factors(absorbed / total), elimination.factors(absorbed / total, logs=True)
+    np.testing.assert_allclose(factors.totals(sources), visits @ sources)
+    np.testing.assert_allclose(factors.visits(sources), sources @ visits)
+    np.testing.assert_allclose(in_logs.visits(np.log(sources), logs=True), np.log(sources @ visits), atol=1e-7)
     for overflows in (False, True):
-        np.testing.assert_allclose(elimination.log_times(overflows), np.log(visits.sum(axis=1)), atol=1e-7)
+        log_times = elimination.log_totals(absorbed / total, np.ones(500), overflows)
+        np.testing.assert_allclose(log_times, np.log(visits.sum(axis=1)), atol=1e-7)
 
 
 @pytest.mark.parametrize("size", [150, 600])
 def test_the_elimination_keeps_its_accuracy_up_to_overflow_and_past_it(size):
     moves = csr_array(np.diag(np.full(size - 1, 0.1), 1) + np.diag(np.ones(size - 1), -1))
-    elimination = Multifrontal(np.arange(size)[:, None], moves, np.r_[np.zeros(size - 1), 0.1], np.ones(size))
+    elimination = Multifrontal(np.arange(size)[:, None], moves)
     expected = (size + 2) * np.log(10) - np.log(81)  # the sum over top < size and k ≤ top of 10^(k + 1)
-    assert elimination.log_times()[0] == pytest.approx(expected, abs=1e-8)
+    assert elimination.log_totals(np.r_[np.zeros(size - 1), 0.1], np.ones(size))[0] == pytest.approx(expected, abs=1e-8)
 
 
 @pytest.mark.parametrize("batch", [1, 3])

@@ -12,7 +12,8 @@ from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.core.inputs import Array, Seed, Words
 from gctutor.experiments.splitting import splitting
 from gctutor.landscapes.target import Target
-from gctutor.solver.solve import AIM, log_mean_hitting_time
+from gctutor.solver.refinement import AIM
+from gctutor.solver.solve import log_mean_hitting_time
 from gctutor.theory.kramers import log_kramers_time
 from gctutor.theory.transitions import Bottleneck, LandscapeGraph
 from gctutor.widgets.report import words
