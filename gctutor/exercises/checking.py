@@ -80,7 +80,7 @@ def check(exercise: str, *answers: Any, student: Student | None = None) -> Feedb
     >>> gc.check("00-factor", 2)
     Not yet. It is E/η that doubles, and that sits inside an exponential.
     """
-    if own := homework.DEFINED.get(exercise):
+    if isinstance(exercise, str) and (own := homework.DEFINED.get(exercise)):
         return _judged(exercise, lambda *given: own.require_correct(given, student), answers, (NotYet,))
     judge = _judge(exercise)
     if len(answers) == (wanted := judge.__code__.co_argcount):
@@ -96,7 +96,7 @@ def _judge(exercise: str) -> Judge:
         module = f"{exercises.__name__}.lesson{name[1]}"
         if find_spec(module):
             import_module(module)  # the other lessons would take seconds
-    if exercise not in EXERCISES and exercise not in all_exercises():
+    if str(exercise) not in EXERCISES and str(exercise) not in all_exercises():
         close = get_close_matches(str(exercise), [*EXERCISES, *homework.DEFINED], n=1)
         suggestion = f" Did you mean {close[0]!r}?" if close else ""
         raise GCTutorError(f"There is no exercise {exercise!r}.{suggestion}")
