@@ -13,12 +13,14 @@ from .exercises.checking import check as check
 from .exercises.homework import compare as compare
 from .exercises.homework import exercise as exercise
 from .exercises.students import Student as Student
+from .experiments.escapes import escape_paths as escape_paths
 from .experiments.hitting import hitting_times as hitting_times
 from .experiments.hops import count_hops as count_hops
+from .experiments.shares import final_wells as final_wells
+from .experiments.shares import occupancy as occupancy
 from .experiments.splitting import splitting as splitting
 from .experiments.sweeps import Sweep as Sweep
 from .experiments.sweeps import sweep as sweep
-from .experiments.trajectories import escape_paths as escape_paths
 from .experiments.trajectories import trajectory as trajectory
 from .functions.function import Bump as Bump
 from .landscapes.landscape import Landscape as Landscape

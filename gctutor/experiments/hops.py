@@ -16,6 +16,8 @@ from gctutor.core.progress import progress_bar
 from gctutor.engine.job import Job
 from gctutor.engine.state import Progress
 from gctutor.experiments.hitting import Crew, crew, simulate
+from gctutor.landscapes.components import Component
+from gctutor.landscapes.landscape import Landscape
 from gctutor.landscapes.target import Target
 from gctutor.oracles.base import Oracle, require_oracle
 
@@ -157,10 +159,15 @@ def count_hops(
         return run_hops(oracle, jobs, runs, max_steps, rng, team, lambda ended: bar.update(ended - bar.n))
 
 
-def hop_jobs(oracle: Oracle, eta: float, delta: float) -> dict[str, Job]:
-    minima = [c.name for c in require_oracle(oracle).critical_components if c.kind == "minimum"]
+def minima_to_hop_between(landscape: Landscape) -> list[Component]:
+    minima = [c for c in landscape.critical_components if c.kind == "minimum"]
     if not 2 <= len(minima) <= 30:
         raise GCTutorError(f"Counting hops needs from 2 to 30 minima, and this landscape has {len(minima)}.")
+    return minima
+
+
+def hop_jobs(oracle: Oracle, eta: float, delta: float) -> dict[str, Job]:
+    minima = [c.name for c in minima_to_hop_between(require_oracle(oracle))]
     eta = inputs.positive(eta, "The step size eta")
     return {name: Job.of(oracle, name, eta, delta, [other for other in minima if other != name]) for name in minima}
 

@@ -5,11 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from gctutor.core.display import Tabular, number
+from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array
 from gctutor.functions.names import coordinate_names
 
 Kind = Literal["minimum", "saddle", "maximum"]
+
+_TRIED = 40  # points of a path at which a nearer copy is looked for. Each look may take a millisecond
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +70,14 @@ class Component:
     def _points_near(self, x: Array) -> Array:
         """Those of the copy that is nearest to x."""
         return self.points
+
+
+def copy_nearest(component: Component, path: Array) -> Array:
+    """Of all the points of all the component's copies, the one that a path passes nearest."""
+    tried = path[np.unique(np.linspace(0, len(path) - 1, _TRIED).astype(int))]
+    nearby = [component._points_near(x) for x in tried]
+    closest = np.array([points[norm(points - x).argmin()] for points, x in zip(nearby, tried, strict=True)])
+    return closest[norm(closest - tried).argmin()]
 
 
 class Components(Tabular, tuple[Component, ...]):

@@ -82,6 +82,10 @@ class Flow:
         radii = [[self.capture_radius(i, sink) for i in indices] for sink in ("minimum", "maximum")]
         return np.array(radii)[:, self._owner]
 
+    def nearest(self, points: Array) -> Indices:
+        """The index of the component that is nearest to each point."""
+        return self._owner[self._tree.query(self._folded(points / self.field.units))[1]]
+
     def ends(self, starts: Array, tolerance: float = 1e-6) -> Indices:
         """The index of the component at which the flow from each start ends."""
         return self._checked(self.follow(starts, tolerance=tolerance)).ends

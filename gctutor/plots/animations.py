@@ -28,6 +28,7 @@ from gctutor.landscapes.landscape import Landscape
 from gctutor.plots import terrain
 from gctutor.plots.render import checked_title, draw
 from gctutor.plots.scene import MUTED, ORANGE, PURPLE, Line, Scene, alt_metadata, span, xy
+from gctutor.plots.traces import trace
 
 _SIZE, _DPI = (900, 380), 90
 _DELAY = 80  # milliseconds a frame
@@ -183,7 +184,7 @@ def panes(run: Trajectory, landscape: Landscape, kept: np.ndarray) -> list[tuple
         ground = terrain.terrain(landscape).add(*terrain.critical_marks(landscape))
         return [
             (ground, terrain.on_terrain(landscape, run.points[kept])),
-            (terrain.trace(landscape, run, "#b5b5b5"), xy(run.steps[kept], run.points[kept, 0])),
+            (trace(landscape, run, color="#b5b5b5"), xy(run.steps[kept], run.points[kept, 0])),
         ]
     many = np.union1d(kept, np.linspace(0, len(run.points) - 1, 3000).astype(int))
     with np.errstate(all="ignore"):  # a run may have diverged

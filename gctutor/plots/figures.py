@@ -19,32 +19,44 @@ from gctutor.experiments.hops import Hops
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.sweeps import Sweep
 from gctutor.experiments.trajectories import Trajectory
-from gctutor.landscapes.landscape import Landscape, require_landscape
-from gctutor.plots import graphs, terrain, times
+from gctutor.landscapes.landscape import Landscape, Place, require_landscape
+from gctutor.plots import graphs, terrain, times, traces
 from gctutor.plots.graphs import minima_scene, network_scene
+from gctutor.plots.planes import ground_for
 from gctutor.plots.render import checked_title, draw
 from gctutor.plots.scene import INK, SERIES, Dots, Line, Scene, span, xy
 from gctutor.plots.times import hops_scene
+from gctutor.plots.traces import Quantity
 from gctutor.plots.trees import tree_scene
 from gctutor.theory.graph import EdgeSet, Node, TransitionGraph
+from gctutor.theory.paths import Path
 from gctutor.theory.transitions import LandscapeGraph
 
 _GRAPH = "a graph, as from gc.transition_graph(oracle)"
 
 
 def landscape(
-    landscape: Landscape, *, basins: bool = False, flow: bool = False, title: str | None = None, ax: Axes | None = None
+    landscape: Landscape,
+    *,
+    basins: bool = False,
+    flow: bool = False,
+    plane: Sequence[Place] | None = None,
+    title: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw a landscape with its critical components. Darker is lower.
 
     Parameters
     ----------
     landscape : Landscape
-        In one or two dimensions.
+        In any dimension. `basins` and `flow` need one or two.
     basins : bool, default False
         Whether to tint the basins, and draw their borders and the connecting orbits.
     flow : bool, default False
         Whether to draw lines of the gradient flow.
+    plane : three of str, Component or array_like, optional
+        Above two dimensions, the plane to draw: three points, or names such as ``("p2", "p3", "p1")``. By default,
+        that through the lowest trap, its lowest saddle and the well beyond.
     title : str, optional
         A title, in place of the picture's own.
     ax : matplotlib.axes.Axes, optional
@@ -64,24 +76,42 @@ def landscape(
     >>> import gctutor as gc
     >>> ax = gc.plots.landscape(gc.landscapes.three_hump_camel(), basins=True)
     """
-    scene = terrain.terrain(landscape, basins=basins)
+    require_landscape(landscape)
+    if basins or flow:
+        terrain.require_drawable(landscape)
+    ground = ground_for(landscape, [], plane)
+    scene = terrain.terrain(ground, basins=basins)
     if flow:
         scene.add(*terrain.flow_marks(landscape))
     if basins:
         scene.add(*terrain.border_marks(landscape, legend=True), *terrain.orbit_marks(landscape))
     scene.legend = "below"
-    return titled(scene.add(*terrain.critical_marks(landscape, legend=True)), title, ax)
+    return titled(scene.add(*terrain.critical_marks(ground, legend=True)), title, ax)
 
 
-def trajectory(landscape: Landscape, run: Trajectory, *, title: str | None = None, ax: Axes | None = None) -> Axes:
+def trajectory(
+    landscape: Landscape,
+    run: Trajectory,
+    *,
+    plane: Sequence[Place] | None = None,
+    title: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw a run of SGD over its landscape, coloured by time.
+
+    Above two dimensions the contours are those of f in one plane, and the run is projected onto it. So the contour
+    under a point is not the run's f there: `trace` shows that.
 
     Parameters
     ----------
     landscape : Landscape
-        In one or two dimensions.
+        What the run was made on, in any dimension.
     run : Trajectory
         From `gctutor.trajectory`.
+    plane : three of str, Component or array_like, optional
+        Above two dimensions, the plane to draw: three points, or names such as ``("p2", "p3", "p1")``. By default,
+        that through the well in which the run starts, the saddle by which it leaves and the well in which it ends.
+        A name means the symmetric copy that the run passes nearest.
     title : str, optional
         A title, in place of the picture's own.
     ax : matplotlib.axes.Axes, optional
@@ -103,22 +133,27 @@ def trajectory(landscape: Landscape, run: Trajectory, *, title: str | None = Non
     >>> run = gc.trajectory(oracle, "p3", eta=0.01, delta=0.1, rng=0)
     >>> ax = gc.plots.trajectory(oracle.landscape, run)
     """
-    landscape = terrain.landscape_of(run, require_landscape(landscape))
-    scene = terrain.terrain(landscape).add(*terrain.run_marks(landscape, run), *terrain.critical_marks(landscape))
-    scene.add(Dots(terrain.on_terrain(landscape, run.points[0]), INK, "square", 4, label="start"))
+    ground = ground_for(terrain.landscape_of(run, require_landscape(landscape)), [run.points], plane)
+    scene = terrain.terrain(ground).add(*terrain.run_marks(ground, run), *terrain.critical_marks(ground))
+    scene.add(Dots(terrain.on_terrain(ground, run.points[0]), INK, "square", 4, label="start"))
     scene.legend = "below"
     return titled(scene, title, ax)
 
 
-def trace(landscape: Landscape, run: Trajectory, *, title: str | None = None, ax: Axes | None = None) -> Axes:
-    """Draw a run's first coordinate against the step number, with a line at each minimum.
+def trace(
+    landscape: Landscape, run: Trajectory | Path, *, of: Quantity = 0, title: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw a coordinate or f along a run or a path, with a line at each minimum.
 
     Parameters
     ----------
     landscape : Landscape
         What the run was made on, in any dimension.
-    run : Trajectory
-        From `gctutor.trajectory`.
+    run : Trajectory or Path
+        From `gctutor.trajectory`, drawn against the step number, or from `gctutor.least_action_path`, drawn against
+        the distance along it.
+    of : int, str or callable, default 0
+        What to draw: ``"f"``, a coordinate's name or its index from 0, or a function that gives a number for a point.
     title : str, optional
         A title, in place of the picture's own.
     ax : matplotlib.axes.Axes, optional
@@ -138,9 +173,13 @@ def trace(landscape: Landscape, run: Trajectory, *, title: str | None = None, ax
     >>> import gctutor as gc
     >>> oracle = gc.GaussianOracle(gc.landscapes.double_well(), sigma=5)
     >>> ax = gc.plots.trace(oracle.landscape, gc.trajectory(oracle, "p3", eta=0.02, steps=5000, rng=0))
+    >>> ax = gc.plots.trace(oracle.landscape, gc.least_action_path(oracle, "p3", "p1"), of="f")
     """
-    landscape = terrain.landscape_of(run, require_landscape(landscape))
-    return titled(terrain.trace(landscape, run), title, ax)
+    if isinstance(run, Path):
+        _path(require_landscape(landscape), run)
+    else:
+        terrain.landscape_of(run, require_landscape(landscape))
+    return titled(traces.trace(landscape, run, of), title, ax)
 
 
 def transition_graph(
@@ -308,22 +347,29 @@ def sweep(sweep: Sweep, exponent: float | None = None, *, title: str | None = No
 
 def paths(
     landscape: Landscape,
-    paths: Mapping[str, ArrayLike],
+    paths: Mapping[str, Path | Trajectory | ArrayLike],
     *,
     escapes: Sequence[Array] = (),
+    plane: Sequence[Place] | None = None,
     title: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw labelled paths over a landscape.
 
+    Above two dimensions the contours are those of f in one plane, and the paths are projected onto it.
+
     Parameters
     ----------
     landscape : Landscape
-        In one or two dimensions.
+        In any dimension.
     paths : dict
-        From each label to the points of its path, of shape (n, dim).
+        From each label to a `Path`, a `Trajectory` or points of shape (n, dim).
     escapes : list of ndarray, optional
         From `escape_paths`. Up to 40 are drawn under the paths.
+    plane : three of str, Component or array_like, optional
+        Above two dimensions, the plane to draw: three points, or names such as ``("p2", "p3", "p1")``. By default,
+        that through the well in which the first path starts, the saddle by which it leaves and the well that it
+        leads to. A name means the symmetric copy that this path passes nearest.
     title : str, optional
         A title, in place of the picture's own.
     ax : matplotlib.axes.Axes, optional
@@ -345,21 +391,26 @@ def paths(
     >>> best = gc.least_action_path(oracle, "p5", "p3")
     >>> ax = gc.plots.paths(oracle.landscape, {"least action": best.points})
     """
-    terrain.require_drawable(landscape)
+    require_landscape(landscape)
     named = {label: _path(landscape, points) for label, points in _labelled(paths, "paths").items()}
     escapes = [_path(landscape, points) for points in inputs.items(escapes, "escapes")]
-    return titled(terrain.paths_scene(landscape, named, escapes), title, ax)
+    ground = ground_for(landscape, [*named.values(), *escapes[: terrain.MOST_ESCAPES]], plane)
+    return titled(terrain.paths_scene(ground, named, escapes), title, ax)
 
 
 def _labelled(arrays: Any, what: str) -> dict[str, Array]:
     """Anything with `items` will do, a data frame too."""
     if not hasattr(arrays, "items"):
         raise GCTutorError(f'{what} must be a dict, as in {{"a label": an array}}, not a {type(arrays).__name__}.')
-    return {label: inputs.array(values, f"{what}[{label!r}]") for label, values in arrays.items()}
+    return {label: inputs.array(_points(values), f"{what}[{label!r}]") for label, values in arrays.items()}
 
 
-def _path(landscape: Landscape, points: ArrayLike) -> Array:
-    path = inputs.vectors(points, landscape.dim, "A path")
+def _points(path: Path | Trajectory | ArrayLike) -> ArrayLike:
+    return path.points if isinstance(path, Path | Trajectory) else path
+
+
+def _path(landscape: Landscape, points: Path | Trajectory | ArrayLike) -> Array:
+    path = inputs.vectors(_points(points), landscape.dim, "A path")
     if path.ndim > 2 or not path.size:
         raise GCTutorError(f"A path must have shape (points, {landscape.dim}), not {path.shape}.")
     return np.atleast_2d(path)

@@ -6,6 +6,8 @@ from itertools import cycle, pairwise
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.path import Path as Outline
 
 from gctutor.core import inputs
 from gctutor.core.errors import GCTutorError
@@ -13,6 +15,7 @@ from gctutor.core.geometry import grid
 from gctutor.core.inputs import Array, Indices
 from gctutor.experiments.trajectories import Trajectory
 from gctutor.landscapes.landscape import Landscape, require_landscape, survey_of
+from gctutor.plots.planes import Ground, Plane
 from gctutor.plots.scene import (
     BLUE,
     BROWN,
@@ -38,6 +41,7 @@ from gctutor.plots.scene import (
 )
 
 MOST_LABELS = 30  # critical components that are named; more names would cover the picture
+MOST_ESCAPES = 40  # that are drawn; more would merge into a smear
 _BANDS = 20  # between contours
 TINTS = ("#999999", GREEN, SKY, ORANGE, PINK, YELLOW, BLUE)  # no basin, a global minimum's, and the others in turn
 LOOKS = {  # the marker and colour of each kind of component
@@ -49,21 +53,25 @@ LOOKS = {  # the marker and colour of each kind of component
 
 
 def terrain(
-    landscape: Landscape, *, basins: bool = False, like: Landscape | None = None, tints: Indices | None = None
+    landscape: Ground, *, basins: bool = False, like: Landscape | None = None, tints: Indices | None = None
 ) -> Scene:
     """The graph of a 1-D landscape or the contours of a 2-D one, on the scale that `like` would have.
 
     `tints` colours the basins otherwise than `tint_indices` would.
     """
+    if isinstance(landscape, Plane):
+        return _contours(landscape, landscape).add(*_trap_contours(landscape))
     require_drawable(landscape)
     like = like or landscape
     tints = tint_indices(landscape) if basins and tints is None else tints
-    return _profile(landscape, like, tints) if landscape.dim == 1 else _contours(landscape, like, tints)
+    if landscape.dim == 1:
+        return _profile(landscape, like, tints)
+    return _contours(landscape, like, None if tints is None else tints[survey_of(landscape).basin_map])
 
 
 def require_drawable(landscape: Landscape) -> None:
     if require_landscape(landscape).dim > 2:
-        raise GCTutorError(f"Only landscapes of 1 or 2 dimensions can be drawn; this one has {landscape.dim}.")
+        raise GCTutorError(f"This picture needs a landscape of 1 or 2 dimensions; this one has {landscape.dim}.")
 
 
 def landscape_of(run: Trajectory, given: Landscape | None) -> Landscape:
@@ -94,7 +102,8 @@ def _profile(landscape: Landscape, like: Landscape, tints: Indices | None) -> Sc
     return scene.add(Line(xy(x[:, 0], values), INK, 2))
 
 
-def _contours(landscape: Landscape, like: Landscape, tints: Indices | None) -> Scene:
+def _contours(landscape: Ground, like: Ground, tints: Indices | None = None) -> Scene:
+    """`tints` has an entry for each point of a grid."""
     points = grid(landscape.box, (161, 121))
     # Contours are evenly spaced among the wells and spread out on the steep walls, which would else take them all.
     lowest, low, middle, highest = np.quantile(like(points[::2, ::2]), [0, 0.12, 0.5, 1])
@@ -103,15 +112,30 @@ def _contours(landscape: Landscape, like: Landscape, tints: Indices | None) -> S
     heights = np.arcsinh((np.nan_to_num(landscape(points)) - low) / scale)
     field = Field(np.clip(0.3 + _BANDS * (heights - bottom) / ((top - bottom) or 1), -40, 60), _BANDS)
     if tints is not None:
-        field.tints = tints[survey_of(landscape).basin_map]
+        field.tints = tints
         field.palette = TINTS
     return plane(landscape).add(field)
 
 
-def plane(landscape: Landscape) -> Scene:
+def _trap_contours(ground: Plane) -> list[Mark]:
+    """That through the saddle, and some inside the trap, which in a real model may be too shallow to get any."""
+    if ground.barrier is None:
+        return []
+    trap, saddle = ground.barrier
+    points = grid(ground.box, (241, 181))
+    levels = np.linspace(trap.value, saddle.value, 4)[1:]
+    lower, upper, through = Figure().subplots().contour(points[..., 0], points[..., 1], ground(points), levels).allsegs
+    bottom = ground.project(trap.point)[0]
+    round_trap = [loop for loop in [*lower, *upper] if Outline(loop).contains_point(tuple(bottom))]
+    rim = Line(joined(list(through)), BROWN, 1, dashed=True, label=f"contour through {saddle.name}")
+    return [Line(joined(round_trap), MUTED, 0.6, alpha=0.6), rim]
+
+
+def plane(landscape: Ground) -> Scene:
     """Empty axes over a 2-D box."""
     square = 0.4 < np.ptp(landscape.box, axis=1)[0] / np.ptp(landscape.box, axis=1)[1] < 2.5
-    return Scene(tuple(landscape.box[0]), tuple(landscape.box[1]), "x", "y", landscape.title, equal=bool(square))
+    labels = landscape.labels if isinstance(landscape, Plane) else ("x", "y")
+    return Scene(tuple(landscape.box[0]), tuple(landscape.box[1]), *labels, landscape.title, equal=bool(square))
 
 
 def tint_indices(landscape: Landscape) -> np.ndarray:
@@ -122,13 +146,15 @@ def tint_indices(landscape: Landscape) -> np.ndarray:
     return np.r_[np.where(spurious, 2 + (np.cumsum(spurious) - 1) % (len(TINTS) - 2), is_global), 0].astype(int)
 
 
-def on_terrain(landscape: Landscape, points: Array) -> Array:
+def on_terrain(landscape: Ground, points: Array) -> Array:
     """Where points lie in the picture: in one dimension, on the curve."""
+    if isinstance(landscape, Plane):
+        return landscape.project(points)
     points = np.asarray(points, float).reshape(-1, landscape.dim)
     return xy(points[:, 0], landscape(points)) if landscape.dim == 1 else points
 
 
-def critical_marks(landscape: Landscape, *, legend: bool = False) -> list[Mark]:
+def critical_marks(landscape: Ground, *, legend: bool = False) -> list[Mark]:
     components, marks = landscape.critical_components, []
     kinds = ["global minimum" if c in landscape.global_minima else c.kind for c in components]
     size = 5.5 if len(components) <= MOST_LABELS else 3
@@ -161,7 +187,7 @@ def flow_marks(landscape: Landscape) -> list[Mark]:
     return [Line(path, INK, 0.9, alpha=0.65, arrow=0.4) for path in survey_of(landscape).flow.paths(starts)[1]]
 
 
-def run_marks(landscape: Landscape, run: Trajectory, most: int = 20_000, *, legend: bool = True) -> list[Mark]:
+def run_marks(landscape: Ground, run: Trajectory, most: int = 20_000, *, legend: bool = True) -> list[Mark]:
     """A trajectory, coloured from yellow (early) to purple (late)."""
     kept = np.unique(np.linspace(0, len(run.points) - 1, most).round().astype(int))
     points = on_terrain(landscape, run.points[kept])
@@ -178,33 +204,16 @@ def run_marks(landscape: Landscape, run: Trajectory, most: int = 20_000, *, lege
     return marks
 
 
-def trace(landscape: Landscape, run: Trajectory, color: str = PURPLE) -> Scene:
-    """The first coordinate against the step number, with a line at each minimum."""
-    kept = np.unique(np.linspace(0, len(run.points) - 1, 6000).round().astype(int))
-    end = float(run.steps[-1]) or 1.0
-    scene = Scene((0, end), tuple(landscape.box[0]), "step n", "x" if landscape.dim < 4 else "x1")
-    scene.about = "A run's first coordinate against the step number, with a dashed line at each minimum"
-    scene.add(Line(xy(run.steps[kept], run.points[kept, 0]), color, 0.8))
-    names: dict[float, list[str]] = {}
-    for minimum in [c for c in landscape.critical_components if c.kind == "minimum"][:12]:
-        color = GREEN if minimum in landscape.global_minima else BLUE
-        scene.add(Line(xy([0, end], minimum.point[0]), color, 1.2, dashed=True))
-        level = next((x for x in names if abs(x - minimum.point[0]) < np.ptp(scene.ylim) / 100), minimum.point[0])
-        names.setdefault(level, []).append(minimum.name)
-    scene.xlim = (0, end * (1.02 + 0.08 * min(max(map(len, names.values()), default=0), 3)))
-    return scene.add(*(Text((end, x), ", ".join(some), offset=(6, 0), anchor="start") for x, some in names.items()))
-
-
-def escape_marks(landscape: Landscape, escapes: Sequence[Array]) -> list[Mark]:
+def escape_marks(landscape: Ground, escapes: Sequence[Array]) -> list[Mark]:
     """Each escape is smoothed by a short running mean, or the jitter of single steps would hide its course."""
     lines = []
-    for points in escapes[:40]:
+    for points in escapes[:MOST_ESCAPES]:
         pieces = np.array_split(points, min(len(points), 40))
         lines.append(on_terrain(landscape, np.array([points[0], *(p.mean(axis=0) for p in pieces), points[-1]])))
     return [Line(joined(lines), ORANGE, 0.9, alpha=0.55, label="real escapes, smoothed")] if lines else []
 
 
-def paths_scene(landscape: Landscape, paths: Mapping[str, Array], escapes: Sequence[Array] = ()) -> Scene:
+def paths_scene(landscape: Ground, paths: Mapping[str, Array], escapes: Sequence[Array] = ()) -> Scene:
     scene = terrain(landscape).add(*escape_marks(landscape, escapes))
     colors = [INK] * (landscape.dim == 2) + [PURPLE, PINK, BROWN, YELLOW]  # in one dimension, ink is the graph of f
     for number, ((label, points), color) in enumerate(zip(paths.items(), cycle(colors))):

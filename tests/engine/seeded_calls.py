@@ -8,7 +8,7 @@ import numpy as np
 from noises import ORACLES
 
 import gctutor as gc
-from gctutor.experiments import hitting, trajectories
+from gctutor.experiments import escapes, hitting
 
 NOISES = {name: oracle for name, oracle in ORACLES.items() if name != "own"}
 NOISES["every row"] = gc.GaussianOracle(NOISES["data"].landscape, variance="20 + f")
@@ -32,7 +32,7 @@ def end_of_budget(oracle):
 
 
 def escape_lengths():
-    with patch.object(trajectories, "_STRETCH", 200):
+    with patch.object(escapes, "_STRETCH", 200):
         return [len(path) + path[0, 0] for path in gc.escape_paths(PLANE, (1, 0), runs=12, **SETTING)]
 
 

@@ -63,9 +63,9 @@ def test_a_title_stays_text():
     assert ax.get_title() == title
 
 
-def test_three_dimensions_are_refused():
+def test_a_map_of_three_dimensions_is_refused():
     with pytest.raises(gc.GCTutorError, match="1 or 2"):
-        gc.plots.landscape(gc.landscapes.styblinski_tang(3))
+        gc.plots.over_box(gc.landscapes.styblinski_tang(3), np.sum)
 
 
 def test_curves_share_a_colour_only_by_name():

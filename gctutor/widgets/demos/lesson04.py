@@ -7,7 +7,8 @@ from scipy.interpolate import CubicSpline
 
 from gctutor.core.inputs import Array
 from gctutor.engine.job import Job
-from gctutor.experiments.trajectories import escapes
+from gctutor.experiments.escapes import escapes
+from gctutor.experiments.hitting import crew
 from gctutor.landscapes.landscape import Landscape
 from gctutor.oracles.base import law_of
 from gctutor.oracles.gaussian import GaussianOracle
@@ -35,7 +36,8 @@ def _problem(noise: str) -> tuple[GaussianOracle, Path]:
 def _escapes(report: Progress, noise: str, rarity: float) -> list[Array]:
     oracle, best = _problem(noise)
     job = Job.of(oracle, "p3", best.action / rarity, _DELTA)
-    return escapes(job, _DELTA, _RUNS, 0, progress_by_count(report, _RUNS))
+    with crew(1, None) as team:
+        return escapes(job, _DELTA, _RUNS, 0, team, progress_by_count(report, _RUNS))
 
 
 class PathLab(BackgroundDemo):
