@@ -40,10 +40,10 @@ def outcome(kind: str, seed: int) -> tuple[str, str]:
     start = minima[-1].point if rng.random() < 0.6 else rng.uniform(-1, 1, oracle.landscape.dim) * 2
     target = minima[int(rng.random() < 0.2 and len(minima) > 2)]
     settings = {"eta": 1 / rng.uniform(50, 250) / (1 + (kind == "minibatch")), "delta": 0.1, "targets": target}
-    log_truth = gc.log_mean_hitting_time(oracle, start, **settings)
     pilot = gc.hitting_times(oracle, start, runs=16, max_steps=MOST_STEPS // 5, rng=rng, **settings)
     if len(pilot.arrivals) < 12:
         return "too slow", ""
+    log_truth = gc.log_mean_hitting_time(oracle, start, **settings)
     runs = gc.hitting_times(oracle, start, runs=RUNS, max_steps=MOST_STEPS, rng=rng, **settings)
     estimate = runs.estimate()
     excess = log_truth - np.log(runs.steps.mean())
