@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 from gctutor.core import inputs
@@ -18,6 +18,7 @@ from gctutor.engine import screening
 from gctutor.engine.job import COMPILED, Job
 from gctutor.engine.schedules import Eta
 from gctutor.engine.state import OUTCOMES, Runs
+from gctutor.experiments.chances import Probability, probability_within
 from gctutor.experiments.tails import Estimate, estimate_mean, least_mean
 from gctutor.experiments.trajectories import Trajectory, replay
 from gctutor.experiments.traps import Sample, Trap, unsampled_trap
@@ -210,6 +211,41 @@ class HittingTimes:
         if callable(self.eta) and not (self.job and self.job.restart_every):
             return Estimate.none(self.steps[kept].mean(), level, "the step size changes, so the tail is unknown")
         return estimate_mean(self.arrivals, self.censored, self._horizon, level)
+
+    def probability(self, within: ArrayLike, confidence_level: float = 0.95) -> Probability:
+        """The chance P(τ ≤ N) of arriving within a budget of N steps, with Clopper and Pearson's interval.
+
+        A run that diverged never arrives. One that was stopped short of the budget might have, so it counts as a
+        failure for the interval's lower end and as a success for the upper.
+
+        Parameters
+        ----------
+        within : float or array_like
+            The budget N, in steps, or many of them.
+        confidence_level : float, default 0.95
+            Between 0 and 1. It holds for each budget by itself.
+
+        Returns
+        -------
+        Probability
+            Its `value`, `low` and `high` have the shape of `within`.
+
+        See Also
+        --------
+        gctutor.arrival_probability : The same without sampling, and for chances too small to count.
+
+        Examples
+        --------
+        >>> import gctutor as gc
+        >>> oracle = gc.GaussianOracle(gc.landscapes.double_well(), sigma=5)
+        >>> runs = gc.hitting_times(oracle, "p3", eta=0.02, delta=0.1, rng=0)
+        >>> runs.probability(within=[100, 1000])
+        steps  chance of arriving      95% interval
+          100               0.042  0.0262 to 0.0635
+        1,000               0.514    0.469 to 0.559
+        """
+        stopped = self.steps[self.outcomes == "unfinished"]
+        return probability_within(within, self.arrivals, stopped, len(self.steps), checked_level(confidence_level))
 
     def trajectory(self, run: int = 0) -> Trajectory:
         """Replay one of the runs, step for step.

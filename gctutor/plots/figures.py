@@ -281,13 +281,19 @@ def tree(
     return titled(tree_scene(graph, start), title, ax)
 
 
-def hitting_times(runs: HittingTimes, *, title: str | None = None, ax: Axes | None = None) -> Axes:
+def hitting_times(
+    runs: HittingTimes, *, law: times.Law | None = None, title: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a histogram of hitting times on a logarithmic axis.
 
     Parameters
     ----------
     runs : HittingTimes
         From `gctutor.hitting_times`.
+    law : float or callable, optional
+        A predicted law, drawn as the number of runs that it expects in each bar. A function gives P(τ ≤ N) for an
+        array of budgets N, as `gctutor.arrival_probability` does. A number is the mean of an exponential law, which
+        is what the escape from one deep trap follows.
     title : str, optional
         A line to put above the picture's own title.
     ax : matplotlib.axes.Axes, optional
@@ -304,8 +310,16 @@ def hitting_times(runs: HittingTimes, *, title: str | None = None, ax: Axes | No
     >>> oracle = gc.GaussianOracle(gc.landscapes.double_well(), sigma=5)
     >>> runs = gc.hitting_times(oracle, "p3", eta=0.02, delta=0.1, rng=0)
     >>> ax = gc.plots.hitting_times(runs)
+
+    With the solver's law:
+
+    >>> def law(budgets):
+    ...     return gc.arrival_probability(oracle, "p3", eta=0.02, delta=0.1, within=budgets)
+    >>> ax = gc.plots.hitting_times(runs, law=law)
     """
     scene = times.histogram(inputs.instance(runs, HittingTimes, "runs, as from gc.hitting_times(...)"))
+    if law is not None and len(runs.arrivals):
+        times.add_law(scene, runs, law)
     return titled(scene, "\n".join(filter(None, [checked_title(title), scene.title])), ax)
 
 

@@ -1,12 +1,14 @@
 """Scenes of measured times: hitting times, and the rates of counted hops."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from gctutor.core import inputs
 from gctutor.core.display import listing
-from gctutor.core.errors import collected_warnings
+from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.core.geometry import spread
 from gctutor.core.inputs import Array, Mask
 from gctutor.experiments.hops import Hops
@@ -32,6 +34,8 @@ from gctutor.plots.scene import (
     xy,
 )
 from gctutor.theory.transitions import LandscapeGraph
+
+Law = float | Callable[[Array], ArrayLike]
 
 FEWEST = 10  # a rate from fewer hops is too rough to draw
 
@@ -124,6 +128,24 @@ def histogram(runs: HittingTimes, some: tuple[str, Mask] | None = None) -> Scene
     return scene
 
 
+def add_law(scene: Scene, runs: HittingTimes, law: Law) -> None:
+    """Over a `histogram`: the number of runs that the law expects in each of its bins."""
+    edges = _edges(scene.xlim)
+    budgets = np.ceil(edges) - 1  # a bin holds its left edge
+    if runs.censored:
+        budgets = np.minimum(budgets, runs.steps[runs.outcomes == "unfinished"].min())
+    if callable(law):
+        chances, label = inputs.array(law(budgets), "What the law gives"), "predicted"
+        if chances.shape != budgets.shape or not ((chances >= 0) & (chances <= 1)).all():
+            raise GCTutorError("The law must give P(τ ≤ N), from 0 to 1, for each of an array of budgets N.")
+    else:
+        mean = inputs.positive(law, "The predicted mean")
+        chances, label = -np.expm1(-budgets / mean), f"predicted, mean {mean:,.0f}"
+    expected = len(runs.steps) * np.diff(chances)
+    scene.add(Line(xy(np.sqrt(edges[:-1] * edges[1:]), expected), RED, 2.2, label=label))
+    scene.ylim = (0, max(scene.ylim[1], 1.25 * expected.max()))
+
+
 def _lost_runs(runs: HittingTimes) -> Scene:
     if runs.censored >= runs.diverged and runs.job and (ball := runs.job.finish.ball):
         distances = ball.target.distance(runs.ends[runs.outcomes == "unfinished"])
@@ -153,8 +175,12 @@ def _bars(values: Array, extent: Array, label: str, color: str) -> Scene:
     return scene.add(Area(outline, color, 0.8))
 
 
+def _edges(limits: tuple[float, float]) -> Array:
+    return np.geomspace(*limits, 37)
+
+
 def _outline(values: Array, limits: tuple[float, float]) -> Array:
-    counts, edges = np.histogram(values, np.geomspace(*limits, 37))
+    counts, edges = np.histogram(values, _edges(limits))
     return xy(edges.repeat(2), np.r_[0, counts.repeat(2), 0])
 
 
