@@ -18,7 +18,7 @@ from gctutor.solver.gth import LONGEST
 from gctutor.solver.lattice import GridLogs
 from gctutor.solver.problem import Problem, solvable
 from gctutor.solver.question import SMALLEST, Question, log_chances
-from gctutor.solver.refinement import TRUSTED, require_trusted, solve
+from gctutor.solver.refinement import require_trusted, solve
 from gctutor.solver.transient import arrival_chances
 
 _WINDOW = 2  # cells on each side of the start, as many as cubic interpolation needs
@@ -92,11 +92,10 @@ def arrival_probability(
 def _chances(problem: Problem, budgets: Array) -> Array:
     question = _Arrival(problem, budgets)
     solution = solve(question)
-    errors = np.maximum(solution.grid_errors(question), solution.stand_in_errors(question))[0]
-    doubtful = budgets[errors[: len(budgets)] > TRUSTED]
+    doubtful = budgets[solution.doubtful(question)[0, : len(budgets)]]
     if len(doubtful):
         steps = f"{doubtful[0]:g}" if len(doubtful) == 1 else f"{doubtful[0]:g} to {doubtful[-1]:g}"
-        require_trusted(solution, question, f"the chance of arriving within {steps} steps")
+        require_trusted(solution, question, f"the chance of arriving within a budget of {steps}")
     chances = solution.chances(problem.starts)[0, : len(budgets)]
     return np.maximum.accumulate(np.minimum(chances, 1))
 
@@ -119,10 +118,10 @@ class _Arrival(Question):
         chances[np.broadcast_to(chain.dropped, len(chain.absorbed))[states]] = np.nan
         return GridLogs(window, log_chances(chances), chain.order, cubic=True)
 
-    def haste(self, logs: Array) -> Array:
-        """Such a price falls like 1/N, so it is the slope of ln P against ln N, less the 1 of a steady wait."""
+    def change_per_step(self, logs: Array) -> Array:
         now, later = np.split(logs, 2, axis=-1)
-        return np.tile(np.maximum((later - now) / np.log(_LATER) - 1, 0), 2)
+        steps, more_steps = np.split(self._budgets[self._columns], 2)
+        return np.tile(np.abs(later - now) / (more_steps - steps), 2)
 
     def overall(self, errors: Array) -> float:
         return float(errors[..., : self._count].max())

@@ -8,6 +8,7 @@ Review of Physical Chemistry 61, 391–420.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
@@ -15,14 +16,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gctutor.core import inputs
-from gctutor.core.display import Tabular, listing
+from gctutor.core.display import Tabular, coordinates, listing
 from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array
 from gctutor.landscapes.components import Components
 from gctutor.landscapes.target import Target, Targets, checked_goal, targets_of
 from gctutor.oracles.base import Oracle
 from gctutor.solver.chain import Chain
-from gctutor.solver.lattice import GridLogs
+from gctutor.solver.lattice import GridLogs, TooFine
 from gctutor.solver.problem import Problem, solvable
 from gctutor.solver.question import Question
 from gctutor.solver.refinement import AIM, TRUSTED, Solution, require_trusted, solve
@@ -83,25 +84,35 @@ class Committor(Tabular):
         chances = problem.wins(points).astype(float)
         undecided = problem.distance(points) > problem.delta
         if undecided.any():
-            starts = points[undecided]
-            chances[undecided] = np.minimum(self._solved_at(starts).chances(starts), 1)
+            chances[undecided] = np.minimum(self._chances(points[undecided]), 1)
         return chances.reshape(x.shape[:-1])[()]
 
-    def _solved_at(self, starts: Array) -> Solution:
-        question = _Race(replace(self._problem, start=starts[0], starts=starts))
-        if self._solution and _serves(self._solution, question):
-            return self._solution
-        solution = solve(question)
-        require_trusted(solution, question, "this committor")
-        errors = np.maximum(solution.grid_errors(question), solution.stand_in_errors(question))
-        if doubtful := np.count_nonzero(errors > TRUSTED):
-            largest = solution.chances(starts)[errors > TRUSTED].max()
+    def _chances(self, starts: Array) -> Array:
+        question = self._question(starts)
+        if not (self._solution and _serves(self._solution, question)):
+            solution = solve(question)
+            require_trusted(solution, question, "this committor")
+            self._solution = solution
+        chances = self._solution.chances(starts)
+
+        # The grid suits nine points in ten. The others, mostly at the rival's edge, get one of their own.
+        left = np.flatnonzero(self._solution.doubtful(question))
+        if len(left):
+            with suppress(TooFine):
+                question = self._question(starts[left])
+                closer = solve(question)
+                is_found = ~closer.doubtful(question)
+                chances[left[is_found]] = closer.chances(starts[left[is_found]])
+                left = left[~is_found]
+        if len(left):
             warn(
-                f"At {doubtful:,} of these points the committor may be off by more than a tenth of its value, which is "
-                f"at most {largest:.2g} there. Ask for such a point alone, and the grid is refined for it."
+                f"No grid that the solver can afford gives the committor to 10% at {len(left):,} of these points, "
+                f"such as {coordinates(starts[left[0]])}. It is at most about {chances[left].max():.1g} at them."
             )
-        self._solution = solution
-        return solution
+        return chances
+
+    def _question(self, starts: Array) -> Question:
+        return _Race(replace(self._problem, start=starts[0], starts=starts))
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
         components = self._problem.oracle.landscape.critical_components

@@ -14,9 +14,8 @@ SGD's steps are finite, which changes an answer by a factor that tends to 1 slow
 - A hop's rise gains (η/2) |∇f|² Δ(ln D) − (η/4) Δ|∇f|². At constant D, SGD's equilibrium is that of f − η|∇f|²/4.
 - A step can jump over the target's edge, as if the target were smaller (Siegmund).
 
-These say nothing of how fast SGD goes. So a question in which time plays no part is corrected for both, and for the
-others they go into the estimate of the error. The first is always used where D varies, since it then adds up along
-the whole way.
+The first says nothing of how fast SGD goes. So it is used where time plays no part, and where D varies, since it then
+adds up along the whole way. The second is used for chances. What is not corrected goes into the estimate of the error.
 
 References
 ----------
@@ -45,8 +44,12 @@ from gctutor.solver.question import Answer, MeanTime, Question
 
 _SIEGMUND = 0.5826  # −ζ(1/2)/√(2π): to a Gaussian walk, a boundary is this many steps further away
 _STIFFNESS_ERROR = 0.5  # in ln E[τ], per unit of η × curvature. Against SGD's own chain it was mostly below 0.3
-_LEFT_OVER = 0.25  # of a correction, is taken as its own error. Against SGD's own chain it was mostly far less
+_LAG = 1  # steps by which the limit is taken to be early or late. Against SGD's own chain it was mostly less
+_LEFT_OVER = 0.15  # of a correction, is taken as its own error. Against SGD's own chain it was mostly less
 _LEAST_POINTS = 50  # along an axis of the first grid, so that it resolves f however hot the noise is
+# A quick arrival needs finer grids than a band can hold. Between these numbers of points the multifrontal method takes
+# over, at up to some seconds for a grid.
+_MOST_BANDED, _MOST_POINTS = 5e4, 2.5e5
 _WIDENING = 1.6  # each trial region is at most this many times as high as the last, so as not to overshoot
 
 
@@ -55,8 +58,7 @@ class Diffusion:
 
     def __init__(self, problem: Problem, question: Question) -> None:
         self._problem, self._question = problem, question
-        self._shrinking = 0 if question.is_timed else _SIEGMUND  # of the target, in steps
-        self._uncorrected = 1 if question.is_timed else _LEFT_OVER
+        self._shrinking = _SIEGMUND if question.shrinks_target else 0  # of the target, in steps
         box = problem.extent(problem.noise_axes)
         counts = self._least_counts(box)
         self._order = np.argsort(-counts)  # the shorter axis goes last, since its length is the width of the band
@@ -84,7 +86,7 @@ class Diffusion:
         # The limit ignores terms in η × curvature.
         curvatures = np.linalg.eigvalsh(problem.oracle.landscape.hessian(problem.landmarks))
         stiffness = problem.eta * np.abs(curvatures).max()
-        from_stiffness = _STIFFNESS_ERROR * stiffness * (np.ones_like(logs) + self._question.haste(logs))
+        from_stiffness = np.full(logs.shape, _STIFFNESS_ERROR * stiffness)
         if problem.target is None:
             return from_stiffness
         if problem.delta < 0.999 * self._step:
@@ -92,9 +94,17 @@ class Diffusion:
 
         from_edge = np.abs(self._with_smaller_target(x) - logs)
         # The equilibrium's further term, |∇f|²/2σ², shows where the start is on a slope.
-        steps = problem.eta * np.sqrt(problem.variances(x))[:, self._order]
-        from_slope = np.einsum("ij...,ij->i...", self._slopes(x) ** 2, steps**2) / 8
-        return from_edge + self._uncorrected * from_slope + from_stiffness
+        deviations = np.sqrt(problem.variances(x))[:, self._order]
+        per_step = np.einsum("ij...,ij->...ij", np.abs(self._slopes(x)), problem.eta * deviations)
+        from_slope = per_step**2 / 8
+        if self._question.is_hurried:  # the answer is then steep even where f is level, which does no harm
+            drifts = np.abs(problem.oracle.landscape.gradient(x) @ self._axes) / deviations
+            from_slope = np.minimum(from_slope, per_step * drifts / 2)
+        from_slope = from_slope.sum(axis=-1).T * (1 if self._question.is_timed else _LEFT_OVER)
+        if self._question.is_timed and self._shrinking:  # and the same term at the target's edge
+            from_slope += (from_edge / (_LEFT_OVER * _SIEGMUND)) ** 2 / 8
+        from_timing = _LAG * self._question.change_per_step(logs)
+        return from_edge + from_slope + from_timing + from_stiffness
 
     @cached_property
     def _step(self) -> float:
@@ -103,16 +113,21 @@ class Diffusion:
 
     @cached_property
     def _with_smaller_target(self) -> Answer:
-        return self._question.ask(self._chain(1, self._shrinking + self._uncorrected * _SIEGMUND))
+        shrinking = (1 + _LEFT_OVER) * self._shrinking or _SIEGMUND
+        return self._question.ask(self._chain(1, shrinking))
 
     def _chain(self, fineness: float, shrinking: float) -> Chain:
         """With the target's edge moved in by `shrinking` standard deviations of a step."""
-        self._require_affordable(fineness)
         problem = self._problem
+        is_large = self._question.is_hurried and _MOST_BANDED < (fineness * self._counts).prod() <= _MOST_POINTS
+        if not is_large:
+            self._require_affordable(fineness)
         h = np.ptp(self._box, axis=1) / np.floor(fineness * self._counts)
         lattice = Lattice.over(self._axes, self._box, h)
         x, shape = lattice.points, lattice.used.shape
         heights = problem.oracle.landscape(x)
+        is_corrected = problem.noise.variance or not self._question.is_timed
+        gradients = problem.oracle.landscape.gradient(x) if is_corrected else None
         gap = self._gaps(lattice, shrinking)
         outside = gap > 0
 
@@ -127,7 +142,7 @@ class Diffusion:
             length = np.ones(len(x))
             length[arrives] = np.maximum(gap[arrives] / (gap[arrives] - gap_after[arrives]), 1e-6)
             rate = self._diffusivity(x, axis) / (h[axis] ** 2 * length)
-            rate *= self._slope_factor(x, heights, length[:, None] * hop, axis)
+            rate *= self._slope_factor(x, heights, gradients, length[:, None] * hop, axis)
             rate[at_wall] = 0
             rates[:, kind] = rate * (outside & ~arrives)
             absorbed += rate * arrives
@@ -138,7 +153,8 @@ class Diffusion:
 
         total = rates.sum(axis=1) + absorbed
         steps_waited = 1 / (problem.eta * total)
-        moves = Band(rates / total[:, None], offsets)
+        band = Band(rates / total[:, None], offsets)
+        moves = band.sparse() if is_large else band
         return Chain(lattice, moves, absorbed / total, won / total, steps_waited, lost, in_steps=False)
 
     def _gaps(self, lattice: Lattice, shrinking: float) -> Array:
@@ -155,23 +171,25 @@ class Diffusion:
     def _diffusivity(self, x: Array, axis: int) -> Array:
         return self._problem.eta / 2 * self._problem.variances(x)[:, self._order[axis]]
 
-    def _slope_factor(self, x: Array, heights: Array, hops: Array, axis: int) -> Array:
-        """By how much the slope speeds or slows each hop."""
+    def _slope_factor(self, x: Array, heights: Array, gradients: Array | None, hops: Array, axis: int) -> Array:
+        """By how much the slope speeds or slows each hop. Given the `gradients`, it allows for SGD's finite steps."""
         reach = hops if self._scharfetter_gummel else hops / 2
         rise = self._problem.oracle.landscape(x + reach) - heights
-        if self._problem.noise.variance or not self._question.is_timed:
-            rise += self._finite_step_rise(x, reach, axis)
+        if gradients is not None:
+            rise += self._finite_step_rise(x, gradients, reach, axis)
         z = rise / self._diffusivity(x + reach / 2, axis)
         if self._scharfetter_gummel:
             return 1 / exprel(np.minimum(z, 600))
         return np.exp(np.clip(-z, -300, 300))
 
-    def _finite_step_rise(self, x: Array, hops: Array, axis: int) -> Array:
+    def _finite_step_rise(self, x: Array, before: Array, hops: Array, axis: int) -> Array:
         """What the module's docstring adds to each hop's rise. It fades where η × curvature is no longer small."""
         eta, f = self._problem.eta, self._problem.oracle.landscape
-        before, after = f.gradient(x), f.gradient(x + hops)
-        warming = np.log(self._diffusivity(x + hops, axis) / self._diffusivity(x, axis))
-        rise = eta / 2 * dot(before, after) * warming - eta / 4 * dot(after - before, after + before)
+        after = f.gradient(x + hops)
+        rise = -eta / 4 * dot(after - before, after + before)
+        if self._problem.noise.variance:
+            warming = np.log(self._diffusivity(x + hops, axis) / self._diffusivity(x, axis))
+            rise += eta / 2 * dot(before, after) * warming
         stiffness = eta * norm(after - before) / norm(hops)
         return rise / (1 + stiffness**2)
 

@@ -206,6 +206,8 @@ def _region(problem: Problem, batches: Batches) -> Lattice:
     needed = np.vstack([problem.landmarks, problem.starts]) @ axes
     margin = problem.delta + 0.15 * np.ptp(needed, axis=0).max()
     box = np.column_stack([needed.min(axis=0) - margin, needed.max(axis=0) + margin])
+    if not margin:  # the long run in a single well
+        box = problem.extent(axes)
 
     for _ in range(6):  # move each side that the pilot reaches outwards by 30%
         spacing = cell_shape * np.sqrt(np.prod(np.ptp(box, axis=1) / cell_shape) / _PILOT_POINTS)

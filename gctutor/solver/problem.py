@@ -88,7 +88,8 @@ class Problem:
         for i, stop in enumerate(self.tour):
             start = self.tour[i - 1].point
             starts = np.vstack([start, self.starts])
-            leg = replace(self, delta=self.room, target=Target.of([stop]), start=start, starts=starts)
+            delta = self.delta or self.room / 10  # so small that a run sees all of a well before it ends there
+            leg = replace(self, delta=delta, target=Target.of([stop]), start=start, starts=starts)
             legs.append(replace(leg, goal=None, tour=()))
         return legs or [self]
 

@@ -11,6 +11,7 @@ from gctutor.solver.gth import LONGEST
 from gctutor.solver.problem import Problem
 
 SMALLEST = 1e-12  # chances down to this keep their relative accuracy. Grids are not refined for smaller ones
+_MOST_RISE = 5  # in a logarithm: more than finer grids were seen to add, and a rise from zero would be infinite
 
 
 def log_chances(chances: Array) -> Array:
@@ -38,6 +39,7 @@ class Question:
 
     share = 1.0  # of the probes, at which the answer has to settle
     is_timed = True  # whether the answer depends on how fast SGD goes, and not only on where
+    shrinks_target = True  # whether the diffusion limit is corrected for the steps that jump over the target's edge
     is_hurried = False  # whether it is known beforehand that the speed of sliding downhill matters
 
     def __init__(self, problem: Problem) -> None:
@@ -48,11 +50,13 @@ class Question:
         raise NotImplementedError
 
     def counts(self, answers: Sequence[Answer]) -> Mask:
-        """Where an error matters, judging by these grids."""
-        return np.any([(a(self.probes) > np.log(SMALLEST / 2)) | a.failed(self.probes) for a in answers], axis=0)
+        """Where an error matters: where the finest grid is above `SMALLEST`, or is rising towards it."""
+        coarse, fine = answers[0](self.probes), answers[-1](self.probes)
+        rise = np.clip(fine - coarse, 0, _MOST_RISE)
+        return (fine + rise > np.log(SMALLEST / 2)) | answers[-1].failed(self.probes)
 
-    def haste(self, logs: Array) -> Array | float:
-        """How much of each answer's exponent is the price of hurrying. The diffusion limit gets that a little wrong."""
+    def change_per_step(self, logs: Array) -> Array | float:
+        """By how much each answer would change if SGD were one step earlier, where that is not negligible."""
         return 0.0
 
     def overall(self, errors: Array) -> float:
@@ -61,6 +65,7 @@ class Question:
 
 class MeanTime(Question):
     share = 0.9  # a map has corners that no affordable grid resolves
+    shrinks_target = False  # that changes a mean by little, and SGD's own chain takes over where it does not
 
     def ask(self, chain: Chain) -> Answer:
         return chain.log_mean_times

@@ -5,6 +5,8 @@ If the error falls like the p-th power of the spacing, two grids whose spacings 
     fine + (fine − coarse) / (r^p − 1),
 
 which is Richardson extrapolation. The size of that correction, with p = 2, is the estimate of the error.
+A tiny chance of a quick arrival needs a large correction even on the finest grid. Under Gaussian noise its error is
+regular, and is estimated from how much the extrapolated answer itself still changes.
 
 References
 ----------
@@ -20,7 +22,7 @@ from itertools import islice
 
 import numpy as np
 
-from gctutor.core.inputs import Array
+from gctutor.core.inputs import Array, Mask
 from gctutor.core.progress import progress_bar
 from gctutor.solver.diffusion import Diffusion, with_detours
 from gctutor.solver.gaussian import gaussian_chains
@@ -48,6 +50,7 @@ class Solution:
     """The answers of the last two or three grids, the finest last. All values are logarithms."""
 
     answers: tuple[Answer, ...]
+    is_smooth: bool = False  # whether the error is so regular that extrapolated values may be compared
     limit_errors: Callable[[Array], Array] | None = None  # if the diffusion limit stood in for SGD
 
     def values(self, x: Array, largest_change: float = np.inf) -> Array:
@@ -74,6 +77,8 @@ class Solution:
         errors = np.abs(changes[-1]) / (ratio**2 - 1)
         if len(changes) == 2:
             errors = np.maximum(errors, np.abs(changes[0]) / _BEST_GAIN)
+            if self.is_smooth:
+                errors = np.minimum(errors, np.abs(self.values(x) - Solution(self.answers[:2]).values(x)))
             swings = (changes[0] * changes[1] < 0) & (np.abs(changes).min(axis=0) > _SWING)
             errors = np.where(swings, np.inf, errors)
         unknown = coarse.failed(x) | fine.failed(x) | (errors > np.log(LONGEST))
@@ -87,6 +92,10 @@ class Solution:
         """The same for the diffusion limit's own errors."""
         errors = self.limit_errors(question.probes) if self.limit_errors else 0
         return np.where(question.counts(self.answers[-2:]), errors, 0)
+
+    def doubtful(self, question: Question) -> Mask:
+        """The probes at which either error is too large."""
+        return np.maximum(self.grid_errors(question), self.stand_in_errors(question)) > TRUSTED
 
     def error(self, question: Question) -> float:
         """The grid's, as one number."""
@@ -152,7 +161,7 @@ def _refined(question: Question, finer_and_finer: Iterator[Answer]) -> Solution:
                 bar.update()
                 if len(answers) == 1:
                     continue
-                solution = Solution(tuple(answers[-3:]))
+                solution = Solution(tuple(answers[-3:]), question.is_hurried and not question.problem.noise.is_bounded)
                 needed = 2 if answer.order == 2 else 3  # a higher order is believed only after a third grid
                 if len(answers) >= needed and solution.error(question) <= AIM:
                     break

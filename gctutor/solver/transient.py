@@ -23,56 +23,96 @@ Moret and Novati (2004), RD-rational approximations of the matrix exponential, B
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from numba import uint64
+from scipy.sparse import csc_array
 from scipy.special import expm1, log1p
 
+from gctutor.core.compiling import cached
 from gctutor.core.inputs import Array, Indices
 from gctutor.solver.chain import Chain
 from gctutor.solver.gth import LONGEST
+from gctutor.solver.lattice import TooFine
 from gctutor.solver.question import SMALLEST
 
 _FEW_STEPS = 200  # up to which summing is about as quick as an elimination
-_MAX_PRODUCTS = 1.5e9  # multiplications in the sum, where Arnoldi's method has failed: about two seconds
+_MAX_PRODUCTS = 1.5e9  # multiplications in one sum: about two seconds
+_NEGLIGIBLE = 1e-60  # a term of the sum below this is left out, which is far below what the reach of a move leaves out
 _SHIFTS = (10, 60, 360)  # λN, tried in turn. A chance that rises steeply with N needs a large one
 _WIDEST = 1e4  # the largest λN that one elimination serves: slow modes are told apart far better than to its inverse
 _MOST_VECTORS = 60  # of the Krylov space. A wait in a well needs under ten, and a nearly certain descent some dozens
+_FEW_VECTORS = 15  # as many as are spent on a chance that is known to be too small to matter
 _TOLERANCE = 1e-4  # relative: far below the grid's error, which is estimated from differences of these answers
 _AGREEING = 3  # successive approximations that must agree, since two may do so by accident
 _NOTHING = SMALLEST / 100  # a chance that is surely below this may be given as zero
 
 
 def arrival_chances(chain: Chain, budgets: Array, states: Indices) -> Array:
-    """A row for each state, and a column for each budget; nan where it was not found. Budgets are in rising order."""
+    """A row for each state, and a column for each budget. Budgets are in rising order."""
     chances = np.full((len(states), len(budgets)), np.nan)
-    if chain.in_steps:
-        few = budgets <= _FEW_STEPS
-        chances[:, few] = _by_summing(chain, budgets[few], states)
+    few = budgets <= _FEW_STEPS
+    chances[:, few] = _by_summing(chain, budgets[few], states)
 
     for i, budget in enumerate(budgets):
+        if i and np.isnan(chances[0, i]) and np.abs(chances[:, i - 1] - 1).max() < _TOLERANCE**2:
+            chances[:, i] = 1  # a chance can only rise
         for shift in _SHIFTS:
-            wanted = np.isnan(chances).any(axis=0) & (budgets >= budget) & (budgets * shift <= _WIDEST * budget)
-            if not wanted[i]:
-                break
-            chances[:, wanted] = _by_arnoldi(chain, shift / budget, budgets[wanted], states)
-
-    if chain.in_steps:
-        missing = np.isnan(chances).any(axis=0) & (budgets * chain.sparse_moves.nnz <= _MAX_PRODUCTS)
-        chances[:, missing] = _by_summing(chain, budgets[missing], states)
+            if np.isnan(chances[0, i]):
+                wanted = np.isnan(chances[0]) & (budgets * shift <= _WIDEST * budget)
+                chances[:, wanted] = _by_arnoldi(chain, shift / budget, budgets[wanted], states)
+        if np.isnan(chances[0, i]):  # τ is nearly certain, so its law is a narrow pulse, which is quick to follow
+            wanted = np.isnan(chances[0]) & (budgets <= 2 * budget)
+            chances[:, wanted] = _by_summing(chain, budgets[wanted], states)
+        if np.isnan(chances[0, i]):
+            raise TooFine(
+                f"The chance of arriving changes too sharply near {budget:.3g} steps for the solver to follow it. "
+                "The time is then nearly certain, and `log_mean_hitting_time` gives it."
+            )
     return chances
 
 
 def _by_summing(chain: Chain, budgets: Array, states: Indices) -> Array:
-    columns = np.empty((len(states), len(budgets)))
-    if not len(budgets):
-        return columns
-    moves, totals = chain.sparse_moves, _row_totals(chain)
-    held = totals - chain.absorbed - moves.sum(axis=1)  # the weight of moves off the grid, which are not made
-    held[held < 1e-14 * totals] = 0
-    chances = np.zeros(len(totals))
-    for i, steps in enumerate(np.diff(budgets, prepend=0)):
-        for _ in range(int(steps)):
-            chances = (chain.absorbed + moves @ chances + held * chances) / totals
-        columns[:, i] = chances[states]
-    return columns
+    """A budget that is not reached within the limit of work gets nan."""
+    chances = np.full((len(states), len(budgets)), np.nan)
+    if chain.in_steps and len(budgets):
+        moves, totals = chain.sparse_moves, _row_totals(chain)
+        held = totals - chain.absorbed - moves.sum(axis=1)  # the weight of moves off the grid, which are not made
+        held[held < 1e-14 * totals] = 0
+        inward = csc_array(moves)
+        _add_steps(chances, budgets, states, inward.indptr, inward.indices, inward.data, chain.absorbed, held, totals)
+    return chances
+
+
+@cached(nogil=True, error_model="numpy")
+def _add_steps(
+    chances: Array,
+    budgets: Array,
+    states: Indices,
+    starts: Indices,
+    origins: Indices,
+    weights: Array,
+    absorbed: Array,
+    held: Array,
+    totals: Array,
+) -> None:
+    """Fill in `chances`. The moves come by columns, so that the states from which no run arrives now cost nothing."""
+    now = absorbed / totals  # the chance, from each state, of arriving at exactly this step
+    so_far = np.zeros(len(states))
+    steps = work = 0
+    for column in range(len(budgets)):
+        while steps < budgets[column]:
+            so_far += now[states]
+            after = held * now
+            for j in range(len(now)):
+                if abs(now[j]) > _NEGLIGIBLE:
+                    for entry in range(uint64(starts[j]), uint64(starts[j + 1])):
+                        after[uint64(origins[entry])] += weights[entry] * now[j]
+                    work += starts[j + 1] - starts[j]
+            now = after / totals
+            steps += 1
+            work += len(now)
+            if work > _MAX_PRODUCTS:
+                return
+        chances[:, column] = so_far
 
 
 def _by_arnoldi(chain: Chain, rate: float, budgets: Array, states: Indices) -> Array:
@@ -99,9 +139,9 @@ def _by_arnoldi(chain: Chain, rate: float, budgets: Array, states: Indices) -> A
             allowed = _TOLERANCE * np.maximum(np.abs(recent[-1]), 1e-3 * np.abs(recent[-1]).max(axis=0))
             settled = (np.ptp(recent, axis=0) <= allowed).all(axis=0) & (len(recent) == _AGREEING)
         chances[:, settled] = recent[-1][:, settled]
-        if settled.all():
+        if (settled | (is_nothing & (len(basis) >= _FEW_VECTORS))).all():
             break
-    chances[:, np.isnan(chances).any(axis=0) & is_nothing] = 0
+    chances[:, np.isnan(chances[0]) & is_nothing] = 0
     return chances
 
 
