@@ -106,6 +106,8 @@ def prefactors(seed):
             tqdm.write(f"{title}: the law gives {predicted:.2f}, and the solver {solved:.2f} with a doubt. {doubts[0]}")
         else:
             errors[asked.oracle.landscape.dim].append(abs(predicted - solved))
+            if abs(predicted - solved) > np.log(MOST_FACTOR):
+                tqdm.write(f"{title}: OFF: the law gives {predicted:.2f}, and the solver {solved:.2f}")
     print(
         f"\nThe law refused {refused} cases, and the solver was unsure of {unsure}. The error in ln E[τ] on the rest:"
     )

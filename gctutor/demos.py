@@ -12,8 +12,10 @@ from gctutor.widgets.demos.lesson10 import TimeLaw
 from gctutor.widgets.demos.lesson12 import Slack
 from gctutor.widgets.demos.lesson13 import Cooling, Restarts
 from gctutor.widgets.demos.lesson14 import Training
+from gctutor.widgets.demos.lesson15 import Balance
 
 __all__ = [
+    "Balance",
     "BreakAssumptions",
     "Cooling",
     "DataLab",

@@ -33,6 +33,7 @@ ENOUGH_HOPS = 20  # between any two groups of wells. With fewer, the odds of the
 _STEPS_PER_LOOK = 200  # for each coordinate and row of data: finding a point's well takes about as long as these steps
 _FEWEST_LOOKS = 4000  # at a run, however dear they are: enough to give a share to about 0.01
 _MOST_LOOKS = 1_000_000  # which bounds the memory, and gives a share to about 0.001
+_ON_A_BORDER = 1e-4  # up to this share of the points may lie so near a saddle that their flow is taken to end there
 _FLOW_TOLERANCE = 1e-3  # it moves the border of a basin by far less than a step of SGD
 _FAR = 10  # boxes: a flow is followed this far out, since hot noise takes SGD well outside a small box
 
@@ -287,7 +288,7 @@ def _few_hops(minima: Sequence[Component], moves: Indices) -> list[str]:
 
 
 def _in_no_well(share: float, what: str) -> list[str]:
-    if not share:
+    if share <= _ON_A_BORDER:
         return []
     return [f"{100 * share:.2g}% {what} where the gradient flow leads to no known minimum in the box."]
 

@@ -39,7 +39,7 @@ _TRIANGLE = {"Q": (0.5, 0.0), "A": (0.0, 0.8), "W": (1.0, 0.8)}
 _LETTERS = {("A", "Q"): "q", ("A", "W"): "a", ("W", "A"): "b", ("W", "Q"): "r"}
 
 
-def _diagram(places: Places, arrows: Arrows, target: str, title: str, marked: Sequence[tuple[str, str]] = ()) -> Scene:
+def diagram(places: Places, arrows: Arrows, target: str, title: str, marked: Sequence[tuple[str, str]] = ()) -> Scene:
     """The target is green, a dead end is orange, and the marked edges are pink."""
     x, y = np.array(list(places.values())).T
     pad = 0.2 * max(np.ptp(x), np.ptp(y)) / max(len(places) / 4, 1)
@@ -59,7 +59,7 @@ def _diagram(places: Places, arrows: Arrows, target: str, title: str, marked: Se
     return scene
 
 
-def _in_a_row(scenes: Sequence[Scene], height: float) -> Axes:
+def in_a_row(scenes: Sequence[Scene], height: float) -> Axes:
     return [draw(scene, ax) for scene, ax in zip(scenes, panels(len(scenes), height=height), strict=True)][-1]
 
 
@@ -68,8 +68,8 @@ def terms(products: Mapping[str, str]) -> Axes:
     scenes = []
     for title, letters in products.items():
         arrows = {edge: letter for edge, letter in _LETTERS.items() if letter in letters}
-        scenes.append(_diagram(_TRIANGLE, arrows, "Q", title, [(i, j) for i, j in arrows if (j, i) in arrows]))
-    return _in_a_row(scenes, 2.8)
+        scenes.append(diagram(_TRIANGLE, arrows, "Q", title, [(i, j) for i, j in arrows if (j, i) in arrows]))
+    return in_a_row(scenes, 2.8)
 
 
 def three_endings() -> Axes:
@@ -81,10 +81,10 @@ def three_endings() -> Axes:
         "Into k, a pruning: determinant 1": [("p", "i"), ("i", "j"), ("j", "k")],
     }
     scenes = [
-        _diagram(places, dict.fromkeys(edges, ""), "Q", title, [(i, j) for i, j in edges if (j, i) in edges])
+        diagram(places, dict.fromkeys(edges, ""), "Q", title, [(i, j) for i, j in edges if (j, i) in edges])
         for title, edges in endings.items()
     ]
-    return _in_a_row(scenes, 2.8)
+    return in_a_row(scenes, 2.8)
 
 
 def square_of_wells(graphs: Mapping[str, LandscapeGraph]) -> Axes:
@@ -101,9 +101,9 @@ def square_of_wells(graphs: Mapping[str, LandscapeGraph]) -> Axes:
         }
         cheapest = [min((edge for edge in costs if edge[0] == i), key=costs.__getitem__) for i, _ in costs]
         labels = {edge: f"{cost:.2g}" for edge, cost in costs.items()}
-        scenes.append(_diagram(places, labels, graph.targets[0], title, cheapest))
+        scenes.append(diagram(places, labels, graph.targets[0], title, cheapest))
         scenes[-1].xlim = span(scenes[-1].xlim, margin=0.12)
-    return _in_a_row(scenes, 3.8)
+    return in_a_row(scenes, 3.8)
 
 
 def marks_with_goal(landscape: Landscape, goal: str, *, legend: bool = False) -> list[Mark]:
@@ -132,7 +132,7 @@ def maps_with_borders(landscape: Landscape, functions: Mapping[str, Callable[[Ar
         scene.marks[1:1] = [Line(joined(landscape.separatrices), ORANGE, 2.2, dashed=True, label="border of basins")]
         scene.title, scene.legend = title, "lower left"
         scenes.append(scene)
-    return _in_a_row(scenes, 3.8)
+    return in_a_row(scenes, 3.8)
 
 
 def limit(energy: float, simulated: Mapping[float, float], solved: Mapping[float, float], margin: float = 0) -> Axes:

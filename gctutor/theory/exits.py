@@ -69,7 +69,7 @@ class Exits:
         copies = self._components[saddle].copies / self._components[well].copies
         log_prefactor = np.log(-copies * self.curvatures[saddle, 0] / (2 * np.pi)) + ratio / 2
         cost = self._costs.matrix[well, saddle]
-        return [self._exit(well, saddle, end, cost, log_prefactor) for end in ends]
+        return [self._with_errors(well, saddle, end, cost, log_prefactor) for end in ends]
 
     def worked_out(self, well: int, saddle: int) -> list[Exit]:
         """For an entry of the table that is finished."""
@@ -113,7 +113,7 @@ class Exits:
             (self._tube_error(lines, path.basis, first), f"{name} is near a caustic, with rivals just beside it."),
         ]
         log_prefactor = (first.log_prefactor + second.log_prefactor) / 2 + np.log(copies)
-        return self._exit(well, saddle, self._landing(lines), path.action, log_prefactor, *doubts)
+        return self._with_errors(well, saddle, self._landing(lines), path.action, log_prefactor, *doubts)
 
     def _landing(self, lines: Polylines) -> int:
         """The momentum points across the saddle, so it tells which of the two sides the path leads to."""
@@ -124,7 +124,7 @@ class Exits:
         assert self._graph.survey is not None
         return int(self._graph.survey.flow.ends(beyond[None])[0])
 
-    def _exit(
+    def _with_errors(
         self, well: int, saddle: int, end: int, cost: float, log_prefactor: float, *doubts: tuple[float, str]
     ) -> Exit:
         well_name, saddle_name = self._components[well].name, self._components[saddle].name

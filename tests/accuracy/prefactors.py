@@ -23,7 +23,7 @@ class Question(NamedTuple):
 
 
 def question(number, seed=0):
-    """From a random trap with a finite exponent, with E/η from 5 to 14, or more if that step would be too long."""
+    """From a random trap, with E/η from 5 to 14, on a landscape for which that is a short step."""
     rng, family = np.random.default_rng([seed, number]), KINDS[number % len(KINDS)]
     while True:
         case = make_case(family, int(rng.integers(10**6)), seed)
@@ -35,13 +35,13 @@ def question(number, seed=0):
         start = str(rng.choice(traps))
         with warnings.catch_warnings(action="ignore", category=gc.GCTutorWarning):
             exponent = gc.transition_graph(oracle).energy(start)
-        if np.isfinite(exponent):
+        barrier = rng.uniform(5, 14)
+        curvature = np.linalg.eigvalsh(f.hessian([c.point for c in f.critical_components])).max()
+        if exponent / barrier * curvature < 0.3:
             break
     others = [c.point for c in f.critical_components if c not in f.global_minima]
     room = min(np.linalg.norm(others - goal.point, axis=1).min() for goal in f.global_minima)
-    curvature = np.linalg.eigvalsh(f.hessian([c.point for c in f.critical_components])).max()
-    eta = min(exponent / rng.uniform(5, 14), 0.3 / curvature)
-    return Question(family, oracle, start, eta, 0.3 * room, exponent / eta)
+    return Question(family, oracle, start, exponent / barrier, 0.3 * room, barrier)
 
 
 def by_the_law(asked):

@@ -7,8 +7,12 @@ from lessons import LESSONS, cells
 def printed(label):
     """From the saved outputs, since working these out again would take as long as the lesson."""
     outputs = [output.get("text", "") for cell in cells(LESSONS[14]) for output in cell.get("outputs", [])]
-    return float(re.search(rf"{label}: ([\d.]+)", "".join(outputs))[1])
+    return float(re.search(rf"{label} ([\d.]+)", "".join(outputs))[1])
 
 
 def claims():
-    return {"40": np.exp(70 * printed("least action")), "55": printed("typical exponent from p2") / 0.05}
+    assert printed("typical exponent from p2: between") / 0.05 > 50
+    lines = "".join(output.get("text", "") for cell in cells(LESSONS[14]) for output in cell.get("outputs", []))
+    predicted, measured = np.array(re.findall(r"predicted (\S+) steps, measured (\S+)", lines), float).T
+    assert np.abs(predicted / measured - 1).max() < 0.2 and predicted.max() / predicted.min() > 9000
+    return {"40": np.exp(70 * printed("least action:")), "13": np.exp(50 * printed("least action:"))}

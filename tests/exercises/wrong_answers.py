@@ -80,4 +80,9 @@ WRONG = {
     "14-sharp": ("'k*sigma^2', '0', '0'", "to a variance"),
     "14-free": ("gc.hitting_times(batches, np.ones(10), eta=0.01, until=gc.Below(1), runs=20)", "exactly at the trap"),
     "14-own": ("gc.sweep(oracle, 'p2', etas=[1 / 35], delta=0.2, runs=5, rng=0), 'p2'", "three step sizes"),
+    "15-shares": ("[0.025, 0.005, 0.02]", "Divide them by their sum"),
+    "15-energies": ("[7, 6, 5]", "would make a cycle"),
+    "15-uneven": ("'-a*exp(c*x)/t', '-a*exp(c*x)/(c*t)', '...'", "0 at x = 0"),
+    "15-trees": ("lambda P: np.linalg.matrix_power(P, 10**7)[0]", "Rounding has lost"),
+    "15-design": ("gc.GaussianOracle(gc.landscapes.double_well(2), cov=np.diag([9, 1]))", "No well clearly beats"),
 }

@@ -60,12 +60,14 @@ def test_the_wkb_factor_is_the_classical_one_where_both_apply(camel, oracle):
     assert by_wkb == pytest.approx(classical, abs=0.01)
 
 
-def test_mirror_image_instantons_each_add_their_rate():
-    oracle = gc.GaussianOracle(
-        gc.Landscape("(x^2 - 1)^2 + x/4 + y^2/2 + 2x^2*y^2", [(-2, 2)] * 2), cov=np.diag([1, 10])
-    )
-    solved = gc.log_mean_hitting_time(oracle, "p3", eta=0.02, delta=0.3)
-    assert gc.log_kramers_time(oracle, "p3", eta=0.02) == pytest.approx(solved, abs=0.3)
+@pytest.mark.parametrize(
+    ("formula", "variances"),
+    [("(x^2 - 1)^2 + x/4 + y^2/2 + 2x^2*y^2", [1, 10]), ("(x^2 - 1)^2 + 0.14x + 0.305y^2 + x^2*y^2/8", [0.95, 31.6])],
+)
+def test_mirror_image_instantons_each_add_their_rate(formula, variances):
+    oracle = gc.GaussianOracle(gc.Landscape(formula, [(-1.2, 1.2), (-0.5, 0.5)]), cov=np.diag(variances))
+    solved = gc.log_mean_hitting_time(oracle, "p3", eta=0.035, delta=0.3)
+    assert gc.log_kramers_time(oracle, "p3", eta=0.035) == pytest.approx(solved, abs=0.3)
 
 
 @pytest.mark.parametrize("cov", [25 * np.eye(2), np.diag([25, 9])])

@@ -33,7 +33,7 @@ from gctutor.theory.minimum_action.action import Polylines
 from gctutor.theory.minimum_action.certificates import Certificates
 from gctutor.theory.minimum_action.continuation import Continuation, Instanton
 from gctutor.theory.minimum_action.heteroclinic import HeteroclinicGraph, Sites
-from gctutor.theory.minimum_action.roadmap import Roadmap, plane_of
+from gctutor.theory.minimum_action.roadmap import Plane, Roadmap, plane_of
 
 # On the relative error of an action, before the extrapolation that removes most of it. An energy can be a small
 # difference of costs, so the first is tight. The second is for models in which a path takes over a tenth of a second.
@@ -50,7 +50,7 @@ _SEGMENT_SECONDS, _ENTRY_SECONDS, _MATRIX_SECONDS = 6e-6, 2.2e-7, 3e-9
 _USUAL_WORK = 1200  # segments × iterations, for one path
 _SPARE_SECONDS = 1  # that may go on each kind of path that is seldom the cheapest
 _ROADMAP_SECONDS = 2e-3  # for a segment, up to which a roadmap takes under ten seconds above two dimensions
-_MOST_SECONDS = 400  # for one landscape. After that each path is left as it is, and is in doubt
+_MOST_SECONDS = 600  # for one landscape. After that each path is left as it is, and is in doubt
 _NEAREST = 3  # transitions that are added where there seems to be no way
 
 
@@ -74,13 +74,21 @@ class Method:
         return Continuation(graph.law, graph.scale, graph.usual_climb, is_gradient=graph.survey is not None)
 
     @cached_property
-    def plane(self) -> Any:
-        is_affordable = self.graph.landscape.dim == 2 or self._seconds <= _ROADMAP_SECONDS
-        return plane_of(self.graph) if is_affordable else None
+    def plane(self) -> Plane | None:
+        """The one that the noise never leaves, or else one that holds the components and their orbits."""
+        graph = self.graph
+        if graph.landscape.dim > 2 and self._seconds > _ROADMAP_SECONDS:
+            return None
+        if graph.landscape.dim > 2 and graph.size:
+            subspace = self.certificates.subspace(graph.components[0].point)
+            if subspace.dim == 2 and subspace.holds(graph.all_samples).all():
+                return Plane(subspace.origin, subspace.basis)
+        return plane_of(graph)
 
     def roadmap(self, *, strict: bool = False) -> Roadmap:
         """The generous one may choose a slope that is just too steep, over a longer way that is not."""
         regularisations = [_GENEROUS_ROADMAP, self.graph.law.least_regularisation]
+        assert self.plane is not None
         while len(self.roadmaps) <= strict:
             self.roadmaps.append(Roadmap(self.graph, self.plane, regularisations[len(self.roadmaps)]))
         return self.roadmaps[strict]
@@ -203,7 +211,12 @@ class CostTable:
         """The finished paths of a finished entry that cost at most `slack` more than it. Some may be the same."""
         if not self._paths.get(entry):  # its cost has a closed form
             self._paths[entry] = self._instantons(self._local_guesses(entry), 0)
-        paths, ceiling = self._paths[entry], self.matrix[entry] + slack
+        paths, ceiling = list(self._paths[entry]), self.matrix[entry] + slack
+        if (
+            paths and self.graph.landscape.dim > 1
+        ):  # the search was for the cheapest alone, and may have missed its twin
+            best = min(paths, key=lambda path: path.action if path.is_done else np.inf)
+            paths += self._instantons([initial_paths.mirrored(best.points)], _FROM_A_ROUTE)
         while unfinished := [path for path in paths if not path.is_done and path.lower <= ceiling]:
             self._advance(unfinished)
         return sorted((path for path in paths if path.is_done and path.action <= ceiling), key=lambda path: path.action)

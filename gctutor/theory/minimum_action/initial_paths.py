@@ -183,6 +183,13 @@ def arcs(line: Array, covariance: Array) -> list[Array]:
     return [line[0] + t * chord + 2 * t * (1 - t) * norm(chord) * way for way in [*ways, *-ways]]
 
 
+def mirrored(path: Array) -> Array:
+    """On the other side of the straight line between its ends."""
+    chord = path[-1] - path[0]
+    on_the_line = path[0] + np.outer((path - path[0]) @ chord, chord) / (chord @ chord)
+    return 2 * on_the_line - path
+
+
 def nudged(guess: Array) -> Array:
     """Bent a little to one side."""
     guess = without_repeats(guess)
