@@ -66,7 +66,12 @@ seeds = range(options.first_seed, options.first_seed + options.seeds)
 for name in options.problems:
     oracle, setting, truth = PROBLEMS[name]()
     start = time.process_time()
-    estimates = [gc.splitting(oracle, **setting, repeats=options.repeats, rng=seed) for seed in seeds]
+    estimates = []
+    for seed in seeds:
+        try:
+            estimates.append(gc.splitting(oracle, **setting, repeats=options.repeats, rng=seed))
+        except gc.GCTutorError as refusal:  # which counts as a miss
+            print(f"{name}, seed {seed}: {refusal}", flush=True)
     covered = sum(low < truth < high for low, high in (estimate.confidence_interval() for estimate in estimates))
     ratios = np.array([estimate.mean for estimate in estimates]) / truth
     print(f"{name}, 1/η = {1 / setting['eta']:.0f}: truth {truth:.3g}; covered {covered} of {len(seeds)}; ", end="")

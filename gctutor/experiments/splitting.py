@@ -29,6 +29,7 @@ MAX_WELLS = 64  # each takes a second or so
 _FIRST_BATCHES = 6  # two for the burn-in, and enough after it to show their scatter
 _SCATTER = 0.2  # the error aimed at in one repeat's ln T: small enough that no one walker rules a repeat
 _MOST_WORK = 5e8  # nanoseconds for one repeat in one well, after which it is run no longer
+_OVERTIME = 4  # but it may take this many times as long, where stopping would mean no answer
 _MOST_ERROR = 0.3  # in ln T. Past this the error itself is unreliable
 _MOST_LEAKED = 0.01  # of the weight that was recycled: the same share as a plain mean may leave out
 _LONGEST = 700  # ln T: about the largest that a float holds
@@ -198,7 +199,7 @@ def _measure(
 
         fluxes = {source: ensemble.fluxes[..., : len(traps) + 1] for source, ensemble in ensembles.items()}
         log_time, scatter = log_time_and_scatter(fluxes)
-        neediest = _neediest(ensembles, scatter)
+        neediest = _neediest(ensembles, scatter, repeats)
         if neediest is None:
             break
         ensembles[neediest].run(len(fluxes[neediest]) // 4, rng, tick)  # a quarter more
@@ -210,21 +211,29 @@ def _measure(
             "No copy reached the goal. The noise may be too weak (Assumption 3), or the step size too small. Or the "
             "goal lies up a wall, where copies are not sent: they follow the valleys between wells."
         )
-    error = math.sqrt(sum(part.variance for part in scatter.values()) / repeats)
-    if error > _MOST_ERROR or any(part.is_drifting for part in scatter.values()):
+    if not _has_settled(scatter, repeats):
         raise GCTutorError(
             "The splitting estimate has not settled: a few heavy copies carry it, or it is still drifting. "
-            "Use more repeats, or a larger step size."
+            "Use more repeats, a larger step size or a wider goal."
         )
-    return log_time, error
+    return log_time, _error(scatter, repeats)
 
 
-def _neediest(ensembles: dict[int, Ensemble], scatter: dict[int, Scatter]) -> int | None:
+def _error(scatter: dict[int, Scatter], repeats: int) -> float:
+    return math.sqrt(sum(part.variance for part in scatter.values()) / repeats)
+
+
+def _has_settled(scatter: dict[int, Scatter], repeats: int) -> bool:
+    return _error(scatter, repeats) <= _MOST_ERROR and not any(part.is_drifting for part in scatter.values())
+
+
+def _neediest(ensembles: dict[int, Ensemble], scatter: dict[int, Scatter], repeats: int) -> int | None:
     """The well in which more work would do most good, or None if no more is needed or allowed.
 
     It goes by the scatter between batches. To stop when the repeats happen to agree would make intervals too narrow.
     """
-    allowed = [source for source in scatter if ensembles[source].work < _MOST_WORK]
+    most_work = _MOST_WORK if _has_settled(scatter, repeats) else _OVERTIME * _MOST_WORK
+    allowed = [source for source in scatter if ensembles[source].work < most_work]
     for source in allowed:
         if scatter[source].is_drifting:
             return source

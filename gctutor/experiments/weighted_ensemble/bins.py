@@ -42,7 +42,9 @@ _LEVEL = 0.7  # the width of a bin in ln h, so that chances in it differ twofold
 _BOTTOM = 5  # bins at the bottom of the well tell apart changes in h of one part in this many
 _SURE = 0.97  # walkers with a greater chance share one bin
 _STEADY = 0.99  # the burn-in ends when the model's flux has risen to this share of its value at twice the time
-_LEAST_BURN_IN, _MOST_BURN_IN = 3, 100  # relaxation times. The least allows for slow directions that the cells ignore
+# In relaxation times. The least allows for slow directions that the cells ignore. The model may be wrong to ask for
+# more than the most, so then it is left to the measured flux to show whether it is steady.
+_LEAST_BURN_IN, _MOST_BURN_IN = 3, 100
 
 
 class Moves(NamedTuple):
@@ -170,8 +172,5 @@ def _escape_chances(stays: sparse.csr_array, leaves: Array, bottom: int, well: W
         fluxes.append(flux[bottom, is_open])
         burn_in = elapsed // 2
         if burn_in >= _LEAST_BURN_IN and (fluxes[burn_in] > _STEADY * fluxes[elapsed]).all():
-            return chances[burn_in], burn_in * well.relaxation
-    raise GCTutorError(
-        f"The flow of runs out of {well.name} does not settle, because they wait too long on the way. Use a wider "
-        "goal, or a larger step size."
-    )
+            break
+    return chances[burn_in], burn_in * well.relaxation
