@@ -63,7 +63,7 @@ def is_tangle(graph: LandscapeGraph) -> bool:
     """Whether `by_height` would draw too many nodes to name, or edges that cross."""
     if len(graph.nodes) > _MOST_NAMES:
         return True
-    heights = np.array([c.value for c in graph.oracle.landscape.critical_components])
+    heights = np.array([c.value for c in costs_behind(graph).graph.components])
     edges = _links(graph)
 
     def parts(edge: tuple[int, int], ends: tuple[int, int]) -> bool:
@@ -86,7 +86,7 @@ def by_height(
 ) -> Scene:
     """Nodes in the order of their names. With a start, the barrier that sets its exponent is marked,
     unless there are `chosen` edges to mark instead."""
-    components = graph.oracle.landscape.critical_components
+    components = costs_behind(graph).graph.components
     places = xy(np.arange(len(components)), [c.value for c in components])
     scene = Scene((-0.7, len(places) - 0.3), span(places[:, 1], margin=0.2), ylabel="f", xticks=False)
     few = len(places) <= MOST_LABELS

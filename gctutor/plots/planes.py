@@ -113,7 +113,8 @@ def _trap_saddle_goal(landscape: Landscape, path: Array) -> list[Anchor]:
     ways_out = [name for name in lower if trap[0] in lower[name] or name == trap[0]]
     has_left = not np.allclose(trap[1], goal[1])
     direct = [name for name in ways_out if has_left and (goal[0] in lower[name] or name == goal[0])]
-    saddles = [(name, copy_nearest(landscape[name], path)) for name in direct or ways_out]
+    onward = [name for name in ways_out if lower[name] != {trap[0]}]  # and not just to a copy of the trap
+    saddles = [(name, copy_nearest(landscape[name], path)) for name in direct or onward or ways_out]
     if not saddles:
         return [trap, goal]
     if has_left:
@@ -150,6 +151,7 @@ def _plane(landscape: Landscape, anchors: list[Anchor], points: Array) -> Plane:
     labels: list[str] = []
     for name, point in anchors[:0:-1]:
         offset = _across(point - origin, axes)
+        name = "its copy" if name == home else name
         if norm(offset) > _FLAT * size:
             labels.append(f"sideways, towards {name}" if labels else f"from {home} towards {name}")
             axes = np.vstack([axes, offset / norm(offset)])

@@ -41,7 +41,7 @@ FEWEST = 10  # a rate from fewer hops is too rough to draw
 
 
 def sweep_scene(sweep: Sweep, exponent: float | None = None, *, compact: bool = False) -> Scene:
-    """Every run, the quartiles and the mean at each step size, with the fitted lines."""
+    """Every run, the quartiles and the mean at each step size, with the fitted lines unless it is compact."""
     x = 1 / sweep.etas
     width = 0.22 * (np.diff(np.unique(x)).min() if len(set(x)) > 1 else 0.1 * x[0])
     low, high = span(*(r.steps for r in sweep.results), margin=0.04, log=True)
@@ -52,9 +52,9 @@ def sweep_scene(sweep: Sweep, exponent: float | None = None, *, compact: bool = 
     intervals = [xy(center, r.confidence_interval()) for center, r in zip(x, sweep.results, strict=True) if not r.trap]
     _add_traps(scene, sweep, high)
 
-    if len(set(x[sweep.usable])) > 1:
+    if not compact and len(set(x[sweep.usable])) > 1:
         with collected_warnings():  # the picture itself marks the step sizes that the fits leave out
-            scene.add(*_fits(sweep, exponent, compact))
+            scene.add(*_fits(sweep, exponent))
     label = "mean" if compact else "mean, with its 95% interval"
     if intervals:
         scene.add(Line(joined(intervals), INK, 1.5))
@@ -73,19 +73,18 @@ def _add_traps(scene: Scene, sweep: Sweep, top: float) -> None:
         scene.add(Line(xy(center, [runs.confidence_interval()[0], top]), PURPLE, 1.5, arrow=1, label=label))
 
 
-def _fits(sweep: Sweep, exponent: float | None, compact: bool) -> list[Line]:
-    """The paper's two lines or, in a compact picture, the theory's curve with its factor 1/η."""
+def _fits(sweep: Sweep, exponent: float | None) -> list[Line]:
+    """The paper's two lines."""
     x = np.linspace(1 / sweep.etas.max(), 1 / sweep.etas.min(), 30)
     lines = []
-    fits = [] if compact else [(sweep.fit(), "data", BLUE)]
+    fits = [(sweep.fit(), "data", BLUE)]
     if exponent is not None and np.isfinite(exponent):
-        fits.append((sweep.fit(exponent, flow_time=compact), "theory", RED))
+        fits.append((sweep.fit(exponent), "theory", RED))
     for fit, name, color in fits:
-        heights = np.exp(np.clip(fit.intercept + fit.slope * x, -600, 600)) * x**fit.flow_time
+        heights = np.exp(np.clip(fit.intercept + fit.slope * x, -600, 600))
         label = f"{name}: slope {fit.slope:.3g}, R² = {fit.r_squared:.3f}"
         if fit.power is not None:
             label += f"; a power, {fit.power:.2g}, fits as well or better"
-        label = "theory: (C/η) exp(E/η), C fitted" if compact else label
         lines.append(Line(xy(x, heights), color, 2.2, dashed=name == "data", label=label))
     return lines
 

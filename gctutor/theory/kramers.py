@@ -13,8 +13,8 @@ from gctutor.core.errors import GCTutorError, warn
 from gctutor.core.inputs import Array, Mask
 from gctutor.landscapes.flow import NOWHERE
 from gctutor.landscapes.landscape import Place
-from gctutor.landscapes.target import Targets, minimum_at, targets_of
-from gctutor.oracles.base import Oracle, require_oracle
+from gctutor.landscapes.target import Targets, minimum_at
+from gctutor.oracles.base import Oracle
 from gctutor.theory.cycles import Cycles, Edge
 from gctutor.theory.exits import UNSURE, Exit, Exits
 from gctutor.theory.transitions import LandscapeGraph, costs_behind, transition_graph, well_of
@@ -86,14 +86,20 @@ def log_kramers_time(oracle: Oracle, start: Place, *, eta: float, targets: Targe
     >>> round(gc.log_kramers_time(oracle, "p3", eta=0.01), 1)
     25.4
     """
-    landscape, eta = require_oracle(oracle), inputs.positive(eta, "The step size eta")
-    goals, home = targets_of(landscape, targets), minimum_at(landscape, start)
-    if home in goals or any(goal.kind != "minimum" for goal in goals):
+    eta = inputs.positive(eta, "The step size eta")
+    return log_kramers_time_on(transition_graph(oracle, targets), start, eta)
+
+
+def log_kramers_time_on(graph: LandscapeGraph, start: Place, eta: float) -> float:
+    """A graph keeps its paths, so those that one step size or one start needed serve the next."""
+    landscape = graph.oracle.landscape
+    components = costs_behind(graph).graph.components
+    goals = {c.copy_of for c in components if c.name in graph.targets}
+    if minimum_at(landscape, start).name in goals or any(landscape[goal].kind != "minimum" for goal in goals):
         raise GCTutorError(_REFUSAL + "the targets must be minima, and the start must be another minimum.")
     for c in landscape.critical_components:
-        if c.degenerate and c not in goals:
+        if c.degenerate and c.name not in goals:
             raise GCTutorError(_REFUSAL + f"{c.name} is degenerate (its Hessian is singular).")
-    graph = transition_graph(oracle, goals)
     well = well_of(graph, start)
     exponent = graph.energy(graph.nodes[well])
     if np.isinf(exponent):

@@ -454,3 +454,23 @@ def test_three_dimensions_have_a_prediction_without_a_map_and_seven_are_refused(
     assert lab._repr_mimebundle_()["image/png"].startswith(b"\x89PNG")
     with pytest.raises(gc.GCTutorError, match="up to 6 dimensions"):
         gc.LandscapeLab(gc.landscapes.styblinski_tang(7))
+
+
+def theory_curves(lab):
+    return [mark for mark in lab._findings.scene.marks if getattr(mark, "label", "").startswith("theory")]
+
+
+def test_the_theorys_curve_is_the_law_with_nothing_fitted():
+    lab = gc.LandscapeLab(gc.landscapes.double_well(), start=1, eta=0.015, sigma=5, delta=0.2)
+    run(lab)
+    (curve,) = theory_curves(lab)
+    assert len(curve.points) == 4  # at the two largest step sizes the barrier is too low
+    for inverse, steps in curve.points:
+        assert np.log(steps) == pytest.approx(gc.log_kramers_time(lab.oracle, "p3", eta=1 / inverse))
+
+
+def test_a_refused_law_has_no_curve_and_says_why():
+    lab = gc.LandscapeLab(gc.landscapes.double_well(), start=1, eta=0.015, sigma=9, delta=0.2)
+    run(lab)
+    assert not theory_curves(lab)
+    assert re.search("No theory curve.*too low", note(lab)) and "gc.hitting_times" not in note(lab)

@@ -170,8 +170,13 @@ def test_the_search_for_a_small_ball_is_told_from_the_climb(wells_in_space):
     assert re.match("The routes disagree.* The cause is the search for a ball", verdict(report))
 
 
-def test_long_steps_are_shown_to_be_the_cause():
+def test_long_steps_are_shown_to_be_the_cause(monkeypatch):
     landscape = gc.Landscape("x^4 - 3x^2 + x + y^2 + z^2", [(-3, 3)] * 3)
+    report = gc.report(gc.GaussianOracle(landscape, 2), "p3", eta=0.1, delta=0.5)
+    assert "the step size is too large" in report._rows["Eyring–Kramers"]
+    assert "by splitting" in report._rows["Predicted"] and verdict(report).startswith("The routes agree")
+
+    monkeypatch.setattr("gctutor.theory.kramers._MOST_ERROR", np.inf)  # should the law ever fail to refuse
     report = gc.report(gc.GaussianOracle(landscape, 2), "p3", eta=0.1, delta=0.5)
     assert re.match("The routes disagree.* these steps are too long", verdict(report))
 
@@ -243,3 +248,37 @@ def test_dear_steps_are_fewer(quartic):
     assert with_rows(100) < steps(gc.GaussianOracle(quartic, 1)) / 10
     assert with_rows(100) / with_rows(1000) == pytest.approx(10, rel=0.2)  # a step costs in proportion to the rows
     assert steps(Slow(quartic)) <= 2 * 2.5 / 0.002
+
+
+def test_the_law_stands_beside_the_solver_or_says_why_not():
+    oracle = gc.GaussianOracle(gc.landscapes.double_well(), 5)
+    steps = np.exp(gc.log_kramers_time(oracle, "p3", eta=0.02))
+    assert gc.report(oracle, "p3", eta=0.02)._rows["Eyring–Kramers"].startswith(f"{steps:,.0f} steps")
+    assert re.match("No figure.*too low", gc.report(oracle, "p3", eta=0.04)._rows["Eyring–Kramers"])
+
+
+def test_phase_retrieval_in_eight_dimensions(monkeypatch):
+    monkeypatch.undo()
+    data = gc.landscapes.dataset("phase_retrieval")
+    columns = {"a": data["a"], "y": (data["a"] @ data["signal"]) ** 2}
+    oracle = gc.MinibatchOracle.from_data(lambda x, a, y: ((a @ x) ** 2 - y) ** 2 / 4, columns, [(-1.5, 1.5)] * 8)
+    report = gc.report(oracle, -oracle.landscape["p2"].point, eta=0.02, delta=0.2)
+    assert np.exp(report.log_steps) == pytest.approx(5.1e4, rel=0.05)
+    assert re.match("The routes agree.* in front", verdict(report))
+    assert "found by a search" in repr(report)
+
+
+def test_copies_that_the_noise_tells_apart():
+    landscape = gc.Landscape(lambda x: np.sum((x[:3] ** 2 - 1) ** 2) + x[0] / 4 + np.sum(x[3:] ** 2), [(-2, 2)] * 7)
+    report = gc.report(gc.GaussianOracle(landscape, cov=np.diag([25, 25, 16, 9, 9, 9, 9])), "p2", eta=0.02)
+    assert any(name.endswith("b") for name in report.graph.nodes)
+    assert report.exponent == pytest.approx(0.060946, rel=1e-3)  # the double well's
+    assert np.exp(report.log_steps) == pytest.approx(report.runs.mean, rel=0.4)
+    gc.plots.transition_graph(report.graph, "p2")
+
+
+def test_noise_that_lacks_a_direction_is_named():
+    terms = [f"(x1^2 - 1)^2 + x1/4 + x2^2 + x3^2 + x4^2 + x5^2 + x6^2 + x7^2 + ({z}) x2" for z in (-3, 3)]
+    report = gc.report(gc.MinibatchOracle(terms, [(-2, 2)] * 7), "p2")
+    assert report.exponent == np.inf and "lacks some directions" in verdict(report)
+    assert report._scenes[0].title == "In the plane through p2, p3 and p1"

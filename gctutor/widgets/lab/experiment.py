@@ -14,10 +14,13 @@ from gctutor.experiments.sweeps import Sweep, run_sweep, sweep_jobs
 from gctutor.experiments.trajectories import Trajectory, replay
 from gctutor.landscapes.landscape import Landscape
 from gctutor.plots import animations, terrain
-from gctutor.plots.scene import GREEN, Line, Scene
+from gctutor.plots.scene import GREEN, RED, Dots, Line, Scene
 from gctutor.plots.times import sweep_scene
 from gctutor.solver.solve import log_mean_hitting_time
+from gctutor.theory.kramers import log_kramers_time_on
+from gctutor.theory.transitions import transition_graph
 from gctutor.widgets.lab.edits import is_text
+from gctutor.widgets.lab.prediction import Prediction
 from gctutor.widgets.lab.setup import Setup, oracle_recipe
 from gctutor.widgets.runner import Progress
 
@@ -26,6 +29,7 @@ TENTHS = range(5, 11)  # of the chosen 1/η, at which runs are made
 _LONGEST_REPLAY = 5_000_000  # steps of a film. Its points are all held in memory, 80 MB in two dimensions
 _POINTS_PER_FRAME = 24  # of the run, so that the film shows its jitter between one frame and the next
 _LARGEST_LOG = 690  # of a number of steps that a float can hold: exp overflows just past 709
+_NO_WELL = "No theory curve: the Eyring–Kramers law is for runs that start in a trap, and these only stray into one."
 _SLOPE = "(the slope of ln(η × mean steps) against 1/η). It is noisy, and tends to E only as η → 0."
 
 
@@ -39,8 +43,9 @@ class Findings:
 
 
 class Experiment:
-    def __init__(self, setup: Setup, exponent: float) -> None:
-        self.setup, self.exponent = setup, exponent
+    def __init__(self, prediction: Prediction) -> None:
+        setup = prediction.setup
+        self.setup, self.exponent, self.basin = setup, prediction.exponent, prediction.basin
         self.etas = [setup.eta / (tenths / 10) for tenths in TENTHS]
         with collected_warnings() as self.warnings:
             self.jobs = sweep_jobs(setup.oracle, setup.start, self.etas, setup.delta, None)
@@ -58,7 +63,10 @@ class Experiment:
                 if last:
                     break
         if not result.interrupted:
-            yield self._with_solver(findings, self.etas[len(results) - 1], report)
+            reached = self.etas[len(results) - 1]
+            findings = self._with_solver(findings, reached, report)
+            yield findings
+            yield self._with_theory(findings, report)
 
     def _with_solver(self, findings: Findings, reached: float, report: Progress) -> Findings:
         """Add the solver's curve, in which nothing is fitted, and its figures for the last and the chosen step size."""
@@ -81,11 +89,40 @@ class Experiment:
         if figures:
             lines.append(f"The solver predicts {', and '.join(figures)}.")
         caveats = [f"No value from the solver at η = {eta:.3g}: {refusals[eta]}" for eta in named if eta in refusals]
-        scene = findings.scene
-        if curve := [(1 / eta, np.exp(min(value, 600))) for eta, value in means.items()]:
-            scene = replace(scene, marks=[*scene.marks, Line(curve, GREEN, 2, dashed=True, label="solver")])
-            scene.ylim = (scene.ylim[0], max(scene.ylim[1], 3 * curve[-1][1]))
+        scene = _with_curve(findings.scene, means, "solver", GREEN, dashed=True)
         return replace(findings, scene=scene, lines=lines, caveats=findings.caveats + caveats[-1:])
+
+    def _with_theory(self, findings: Findings, report: Progress) -> Findings:
+        """Add the Eyring–Kramers law from the start's well, at the step sizes where it applies.
+
+        It has a graph of its own, since the panel may be working on the other in the meantime.
+        """
+        setup, well = self.setup, self.basin
+        if not self.exponent or np.isinf(self.exponent):
+            return findings
+        means, refusal = {}, ""
+        with collected_warnings():
+            graph = transition_graph(setup.oracle)
+            is_trap = bool(well) and setup.landscape[well].kind == "minimum" and well not in graph.targets
+            if not is_trap or self.exponent > graph.energy(well) * (1 + 1e-6):  # by more than rounding
+                return replace(findings, lines=[*findings.lines, _NO_WELL])
+        for eta in sorted(self.etas):
+            report(1)
+            with collected_warnings() as reasons:
+                try:
+                    value = log_kramers_time_on(graph, well, eta)
+                except GCTutorError as error:
+                    reasons.append(str(error))
+            if reasons:  # and larger steps would be no better
+                refusal = _first_sentence(reasons[0])
+                break
+            means[eta] = value
+        if not means:
+            return replace(findings, lines=[*findings.lines, f"No theory curve. {refusal}"])
+        line = f"The Eyring–Kramers law, with nothing fitted, gives {_steps(means[setup.eta])} steps from {well}."
+        line += " Its curve stops where it no longer applies." * bool(refusal)
+        scene = _with_curve(findings.scene, means, "theory: Eyring–Kramers", RED, dashed=False)
+        return replace(findings, scene=scene, lines=[*findings.lines, line])
 
     def _describe(self, sweep: Sweep, last: bool) -> Findings:
         setup, result = self.setup, sweep.results[-1]
@@ -101,7 +138,7 @@ class Experiment:
         if last and steps and result.job and result.streams is not None and setup.landscape.dim <= 2:
             run = replay(result.job, result.streams[[median]], min(steps, _LONGEST_REPLAY))
             film = _film(run, setup.landscape, steps)
-        scene = sweep_scene(sweep, self.exponent, compact=True)
+        scene = sweep_scene(sweep, compact=True)
         scene.xlim = (0.44 / setup.eta, 1.06 / setup.eta)
         return Findings(setup, scene, lines, [*self.warnings, *self._losses(sweep)], film)
 
@@ -117,6 +154,20 @@ class Experiment:
             if not result.interrupted:
                 caveats[-1] += " Raise η or σ, or press Suggest."
         return caveats
+
+
+def _with_curve(scene: Scene, log_means: dict[float, float], label: str, color: str, *, dashed: bool) -> Scene:
+    """Through predicted means, given by step size. A single one is a dot."""
+    if not log_means:
+        return scene
+    curve = np.array(sorted((1 / eta, np.exp(min(value, 600))) for eta, value in log_means.items()))
+    mark = Line(curve, color, 2, dashed, label=label) if len(curve) > 1 else Dots(curve, color, "diamond", label=label)
+    return replace(scene, marks=[*scene.marks, mark], ylim=(scene.ylim[0], max(scene.ylim[1], 3 * curve[-1, 1])))
+
+
+def _first_sentence(refusal: str) -> str:
+    """The cause, without advice that cannot be followed in the lab."""
+    return refusal.split(". ")[0].rstrip(".") + "."
 
 
 def _film(run: Trajectory, landscape: Landscape, steps: int) -> dict[str, Any]:

@@ -300,7 +300,7 @@ class LandscapeLab(Panel):
                 self._show_controls()
 
     def _prepare_run(self) -> Work:
-        experiment = Experiment(self._setup, self.exponent)
+        experiment = Experiment(self._history.now)
         self._findings = Findings(self._setup, notice(_RUNNING), [_RUNNING])
         self._news = []
         with self._quietly():

@@ -13,17 +13,20 @@ from gctutor.core.display import coordinates, html_of, listing
 from gctutor.core.errors import collected_warnings, warn
 from gctutor.core.inputs import Array, Seed
 from gctutor.experiments.runs import HittingTimes
-from gctutor.landscapes.landscape import Landscape, Place, locate, require_census, survey_of
+from gctutor.landscapes.components import copy_nearest
+from gctutor.landscapes.landscape import Landscape, Place, locate, survey_of
 from gctutor.landscapes.target import Targets
 from gctutor.oracles.base import Oracle, require_oracle
 from gctutor.plots import terrain
 from gctutor.plots.graphs import by_height, is_tangle
+from gctutor.plots.planes import ground_for
 from gctutor.plots.render import still
 from gctutor.plots.scene import (
     INK,
     MUTED,
     ORANGE,
     PURPLE,
+    RED,
     Dots,
     Line,
     Scene,
@@ -39,9 +42,9 @@ from gctutor.plots.trees import tree_scene
 from gctutor.theory.assumptions import Assumptions, assumptions_given
 from gctutor.theory.transitions import LandscapeGraph, costs_behind, transition_graph
 from gctutor.widgets.report import words
-from gctutor.widgets.report.prediction import Prediction, Theory, log_prefactor, predict
+from gctutor.widgets.report.prediction import KRAMERS, Prediction, Theory, log_prefactor, predict
 from gctutor.widgets.report.strays import Strays
-from gctutor.widgets.report.trial import RUNS, Trial, choose_settings
+from gctutor.widgets.report.trial import RUNS, Trial, choose_settings, nodes_of
 from gctutor.widgets.report.verdict import judge, noise_needed
 
 _SAME = 1e-3  # the relative accuracy of an exponent: two that are closer than this are called the same
@@ -108,13 +111,13 @@ def report(
     """Analyse a problem on one page, with the theory beside a short simulation.
 
     The page has the landscape, assumptions, graph, bottleneck, exponent and predicted steps. The prediction comes from
-    the solver, the Eyring–Kramers law or splitting: the first of them that applies. The verdict says whether the routes
-    agree and, if not, why.
+    the solver, the Eyring–Kramers law or splitting: the first of them that applies. The law's figure, or the reason
+    that it has none, is given in any case. The verdict says whether the routes agree and, if not, why.
 
     Parameters
     ----------
     oracle : Oracle
-        The landscape with its noise, in up to six dimensions.
+        The landscape with its noise, in any dimension.
     start : str, Component or array_like
         A point, or a critical component or its name, such as ``"p3"``.
     eta : float, optional
@@ -149,7 +152,6 @@ def report(
     0.061
     """
     landscape = require_oracle(oracle)
-    require_census(landscape, "The report")
     point, streams = locate(landscape, start), inputs.streams(rng, RUNS)
     with collected_warnings() as warnings:
         graph = transition_graph(oracle, targets)
@@ -159,35 +161,57 @@ def report(
         trial = choice.trial
         checks = assumptions_given(oracle, costs_behind(graph))
         runs = trial.run(streams, trial.horizon // 10 if choice.hopeless else trial.horizon, pooled=True)
-        prediction = predict(theory, trial, streams, rng)
+        prediction, law = predict(theory, trial, streams, rng)
         verdict = judge(theory, choice, runs, prediction)
         scenes = [
             _overview(graph, point, theory.basin),
             _graph_scene(theory, verdict.strays),
-            _times_scene(theory, trial, runs, prediction),
+            _times_scene(theory, trial, runs, prediction, law),
         ]
     if verdict.warning:
         warn(verdict.warning)
 
-    components, exponent = landscape.critical_components, theory.exponent
-    minima = sum(c.kind == "minimum" for c in components)
+    exponent = theory.exponent
     doubts = [f"{f.label} {f.verdict} ({f.statement})" for f in checks if f.verdict != "holds"]
     settings = f"At η = {trial.eta:g}, with δ = {trial.delta:g}, E/η = {exponent / trial.eta:.3g}. {choice.remark}"
     origin = f"{coordinates(point)} in the basin of {theory.basin}"
     rows = {
         "Problem": f"{oracle!r}, from {origin}, to {listing(graph.targets)}.",
-        "Landscape": f"Critical components: {len(components)}. Minima among them: {minima}.",
+        "Landscape": _census(landscape),
         "Assumptions": "; ".join([*doubts, "the rest hold" if doubts else "All hold"]) + ", on numerical evidence.",
         "Bottleneck": _bottleneck(theory),
         "Exponent": f"E(Q|x) = {exponent:.4g}. {settings}".strip(),
         "Typical run": _typical(typical, exponent),
         "Predicted": str(prediction),
+        "Eyring–Kramers": _law(law, runs) if law and law is not prediction else "",
         "Simulated": _simulated(runs),
         "Verdict": verdict.text,
     }
+    rows = {name: text for name, text in rows.items() if text}
     if caveats := dict.fromkeys([*survey_of(landscape).caveats, *warnings]):
         rows["Caveats"] = " ".join(caveats)
     return Report(graph, checks, exponent, prediction.log_steps, runs, rows, scenes)
+
+
+def _census(landscape: Landscape) -> str:
+    components = landscape.critical_components
+    minima = sum(c.kind == "minimum" for c in components)
+    if survey_of(landscape).is_census:
+        return f"Critical components: {len(components)}. Minima among them: {minima}."
+    found = f"Minima: {minima}, and saddles: {len(components) - minima}, each counted once for all its copies."
+    return f"{found} They were found by a search, which may have missed a well or a cheaper way out of one."
+
+
+def _law(law: Prediction, runs: HittingTimes) -> str:
+    """For when another method made the prediction."""
+    if law.log_steps is None:
+        return " ".join(["No figure.", *law.doubts])
+    if law.method != KRAMERS:
+        return ""
+    text = f"{words.steps(law.log_steps)} steps, with nothing fitted"
+    if len(runs.arrivals) == len(runs.steps) and not runs.trap and np.isfinite(law.log_steps):
+        text += f": {words.gap(law.log_steps - np.log(runs.mean))} the simulated mean"
+    return " ".join([text + ".", *law.doubts])
 
 
 def _simulated(runs: HittingTimes) -> str:
@@ -212,7 +236,10 @@ def _bottleneck(theory: Theory) -> str:
 
 
 def _overview(graph: LandscapeGraph, start: Array, basin: str) -> Scene:
-    """The map or, above two dimensions, f along straight lines through the nodes of the cheapest forest's route."""
+    """The map or, above two dimensions, f along straight lines through the nodes of the cheapest forest's route.
+
+    If no route leads on from the start, it is a map of the plane through the lowest saddle.
+    """
     landscape: Landscape = graph.oracle.landscape
     if landscape.dim <= 2:
         scene = terrain.terrain(landscape, basins=True).add(*terrain.critical_marks(landscape))
@@ -221,21 +248,25 @@ def _overview(graph: LandscapeGraph, start: Array, basin: str) -> Scene:
         following, route = dict(graph.forest().edges), [basin]
     while route[-1] in following:
         route.append(following[route[-1]])
-    if len(route) == 1 and np.allclose(start, landscape[basin].point):
-        return notice(f"No route leads on from {basin}.")
-    corners = np.array([start, *(landscape[name].point for name in route)])
+    nodes = nodes_of(graph)
+    if len(route) == 1 and np.allclose(start, copy_nearest(nodes[basin], start[None])):
+        ground = ground_for(landscape, [start[None]], None)
+        return terrain.terrain(ground).add(*terrain.critical_marks(ground))
+    corners = start[None]
+    for name in route:
+        corners = np.vstack([corners, copy_nearest(nodes[name], corners[-1:])])
     distances = np.r_[0, np.cumsum(np.linalg.norm(np.diff(corners, axis=0), axis=1))]
     along = np.linspace(0, distances[-1], 400)
     heights = landscape(np.column_stack([np.interp(along, distances, column) for column in corners.T]))
     scene = Scene(span(along), span(heights, margin=0.12), "distance along the cheapest route", "f")
     scene.add(Line(xy(along, heights)))
     for distance, name in zip(distances[1:], route, strict=True):
-        scene.add(Text((distance, landscape[name].value), name, offset=(0, 12)))
+        scene.add(Text((distance, nodes[name].value), name, offset=(0, 12)))
     return scene
 
 
 def _graph_scene(theory: Theory, strays: Strays | None) -> Scene:
-    if is_tangle(theory.graph):
+    if not survey_of(theory.graph.oracle.landscape).is_census or is_tangle(theory.graph):
         scene = tree_scene(theory.graph, theory.basin, ringed=strays.trap if strays else None)
     else:
         scene = by_height(theory.graph, theory.basin, costs=False)
@@ -247,7 +278,9 @@ def _graph_scene(theory: Theory, strays: Strays | None) -> Scene:
     return scene
 
 
-def _times_scene(theory: Theory, trial: Trial, runs: HittingTimes, prediction: Prediction) -> Scene:
+def _times_scene(
+    theory: Theory, trial: Trial, runs: HittingTimes, prediction: Prediction, law: Prediction | None
+) -> Scene:
     """The histogram with the predicted mean or, if the noise is too weak for any run to arrive, what more would do."""
     if trial.in_goal:
         return notice("The start is in the goal.")
@@ -268,7 +301,10 @@ def _times_scene(theory: Theory, trial: Trial, runs: HittingTimes, prediction: P
             level = scene.ylim[1] / 3
             scene.add(Line(xy([tail, place], level), PURPLE, arrow=1))
             scene.add(Text((place, level), label, PURPLE, (0, 14), "end"))
-    scene.ylim = (0, 1.25 * scene.ylim[1])  # room for the legend
+    by_law = law.log_steps if law and law is not prediction and law.method == KRAMERS else None
+    if len(runs.arrivals) and by_law is not None and np.log(scene.xlim[0]) < by_law < np.log(scene.xlim[1]):
+        scene.add(Line(xy(np.exp(by_law), scene.ylim), RED, dashed=True, label=f"Eyring–Kramers {words.steps(by_law)}"))
+    scene.ylim = (0, 1.35 * scene.ylim[1])  # room for the legend
     return scene
 
 
@@ -276,7 +312,7 @@ def _by_noise(theory: Theory, trial: Trial, log_steps: float | None, needed: flo
     """Noise k times as large divides the exponent by k²."""
     assert theory.bottleneck
     depth, factors = theory.exponent / trial.eta, np.geomspace(1, 1.5 * needed, 100)
-    front = log_prefactor(trial, theory.bottleneck) if log_steps is None else max(log_steps - depth, 0)
+    front = log_prefactor(theory, trial) if log_steps is None else max(log_steps - depth, 0)
 
     def digits(factor: Array | float) -> Array:
         return (front + depth / np.square(factor)) / np.log(10)

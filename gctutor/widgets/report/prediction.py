@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +11,14 @@ from scipy.special import log_ndtr, logsumexp
 from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.core.inputs import Array, Seed, Words
 from gctutor.experiments.splitting import splitting
+from gctutor.landscapes.components import copy_nearest
 from gctutor.landscapes.target import Target
 from gctutor.solver.refinement import AIM
 from gctutor.solver.solve import log_mean_hitting_time
-from gctutor.theory.kramers import log_kramers_time
-from gctutor.theory.transitions import Bottleneck, LandscapeGraph
+from gctutor.theory.kramers import log_kramers_time_on
+from gctutor.theory.transitions import Bottleneck, LandscapeGraph, well_of
 from gctutor.widgets.report import words
-from gctutor.widgets.report.trial import RUNS, Trial, curvature, default_tolerance, fresh_streams
+from gctutor.widgets.report.trial import RUNS, Trial, default_tolerance, fresh_streams, nodes_of
 
 SOLVER = "the solver"
 KRAMERS = "the Eyring–Kramers law"
@@ -44,13 +45,13 @@ class Theory(NamedTuple):
 
     @classmethod
     def of(cls, graph: LandscapeGraph, start: Array) -> "Theory":
-        landscape, exponent = graph.oracle.landscape, graph.energy_from(start)
-        basin = landscape.basin(start)
+        exponent = graph.energy_from(start)
+        basin = str(graph.nodes[well_of(graph, start)])
         if np.isfinite(exponent):
             # A bottleneck that the start shares with its basin needs no search for paths from the start.
             place = start if _exceeds(exponent, graph.energy(basin)) else basin
             return cls(graph, exponent, basin, graph.bottleneck(place), ())
-        wells = [c.name for c in landscape.critical_components if c.kind == "minimum" and np.isinf(graph.energy(c))]
+        wells = [name for name, c in nodes_of(graph).items() if c.kind == "minimum" and np.isinf(graph.energy(name))]
         closed = [well for well in wells if all(np.isinf(graph.cost(well, target)) for target in graph.targets)]
         within_reach = tuple(well for well in closed if np.isfinite(graph.cost_from(start, well)))
         return cls(graph, exponent, basin, None, within_reach)
@@ -66,7 +67,7 @@ class Theory(NamedTuple):
         """Roughly the steps that the bottleneck adds to the mean."""
         if (neck := self.bottleneck) is None:
             return np.inf if self.exponent else -np.inf
-        return self.log_share(neck, trial.eta) + log_prefactor(trial, neck) + neck.escape / trial.eta
+        return self.log_share(neck, trial.eta) + log_prefactor(self, trial) + neck.escape / trial.eta
 
 
 def _exceeds(energy: float, other: float) -> bool:
@@ -74,10 +75,15 @@ def _exceeds(energy: float, other: float) -> bool:
     return energy > other * (1 + 1e-6)
 
 
-def log_prefactor(trial: Trial, bottleneck: Bottleneck) -> float:
+def log_prefactor(theory: Theory, trial: Trial) -> float:
     """The factor in front of exp(E/η), to an order of magnitude: Kramers' own, as if on a line."""
-    points = [trial.landscape[name].point for name in (bottleneck.trap, bottleneck.summit)]
-    well, summit = curvature(trial.landscape, points)
+    assert theory.bottleneck
+    nodes = nodes_of(theory.graph)
+    bottom = nodes[theory.bottleneck.trap].point
+    top = copy_nearest(nodes[theory.bottleneck.summit], bottom[None])
+    way = (top - bottom) / np.linalg.norm(top - bottom)
+    well = abs(way @ trial.landscape.hessian(bottom) @ way)
+    summit = abs(np.linalg.eigvalsh(trial.landscape.hessian(top))[0])
     product = max(well * summit, max(well, summit) ** 2 / 100)  # a flat point counts as a hundredth of the other
     rate = trial.eta * np.sqrt(product) / (2 * np.pi)
     return float(-np.log(max(rate, 1 / trial.horizon)))
@@ -108,39 +114,49 @@ class Prediction:
         return " ".join([text + ".", *self.doubts])
 
 
-def predict(theory: Theory, trial: Trial, streams: Words, rng: Seed) -> Prediction:
+def predict(theory: Theory, trial: Trial, streams: Words, rng: Seed) -> tuple[Prediction, Prediction | None]:
+    """By the first method that applies. Then by the law, which is always tried, unless the answer is plain."""
     if trial.in_goal or np.isinf(theory.exponent):
-        return Prediction(-np.inf if trial.in_goal else np.inf)
-    refusals, wells = [], None
-    for method in (SOLVER, KRAMERS, SPLITTING):
-        with collected_warnings() as doubts:
-            try:
-                if method == SOLVER:
-                    found = Prediction(log_time(SOLVER, trial), SOLVER, AIM)
-                else:
-                    wells = wells or _FirstWells.of(theory, trial, fresh_streams(streams[1:], RUNS))
-                    found = wells.predict(theory, trial, method, partial(_from_well, method, theory, trial, rng))
-            except GCTutorError as error:
-                refusals.append(str(error))
-                continue
-        # A method that doubts itself has no claim to its usual margin.
-        return replace(found, doubts=tuple(doubts), error=AIM if doubts else found.error)
-    return Prediction(None, doubts=tuple(dict.fromkeys(refusals)))
+        return Prediction(-np.inf if trial.in_goal else np.inf), None
+    wells = cache(lambda: _FirstWells.of(theory, trial, fresh_streams(streams[1:], RUNS)))
+
+    def from_wells(method: str) -> Prediction:
+        return _attempt(lambda: wells().predict(theory, trial, method, partial(_from_well, method, theory, trial, rng)))
+
+    solved = _attempt(lambda: Prediction(solved_log_time(trial), SOLVER, AIM))
+    if solved.log_steps is not None and not theory.exponent:  # the law is about traps
+        return solved, None
+    law = from_wells(KRAMERS)
+    for found in (solved, law):
+        if found.log_steps is not None:
+            return found, law
+    split = from_wells(SPLITTING)
+    if split.log_steps is not None:
+        return split, law
+    return Prediction(None, doubts=tuple(dict.fromkeys([*solved.doubts, *split.doubts]))), law
 
 
-def log_time(method: str, trial: Trial) -> float:
-    """By the solver or the Eyring–Kramers law."""
-    if method == SOLVER:
-        return log_mean_hitting_time(trial.oracle, trial.start, eta=trial.eta, delta=trial.delta, targets=trial.targets)
-    return log_kramers_time(trial.oracle, trial.start, eta=trial.eta, targets=trial.targets)
+def _attempt(method: Callable[[], Prediction]) -> Prediction:
+    with collected_warnings() as doubts:
+        try:
+            found = method()
+        except GCTutorError as error:
+            return Prediction(None, doubts=(str(error),))
+    # A method that doubts itself has no claim to its usual margin.
+    return replace(found, doubts=tuple(doubts), error=AIM if doubts else found.error)
+
+
+def solved_log_time(trial: Trial) -> float:
+    return log_mean_hitting_time(trial.oracle, trial.start, eta=trial.eta, delta=trial.delta, targets=trial.targets)
 
 
 def _from_well(method: str, theory: Theory, trial: Trial, rng: Seed, well: str) -> tuple[float, float]:
+    bottom = nodes_of(theory.graph)[well].point
     if method == KRAMERS:
-        return log_time(KRAMERS, replace(trial, start=trial.landscape[well].point)), _KRAMERS_ERROR
+        return log_kramers_time_on(theory.graph, bottom, trial.eta), _KRAMERS_ERROR
     if theory.graph.energy(well) / trial.eta > _DEEPEST:
         raise GCTutorError(f"Splitting is not tried where E/η is above {_DEEPEST}.")
-    found = splitting(trial.oracle, well, eta=trial.eta, delta=trial.delta, targets=trial.targets, repeats=6, rng=rng)
+    found = splitting(trial.oracle, bottom, eta=trial.eta, delta=trial.delta, targets=trial.targets, repeats=6, rng=rng)
     return float(np.log(found.mean)), float(np.log(found.confidence_interval()[1] / found.mean))
 
 
@@ -155,15 +171,18 @@ class _FirstWells:
 
     @classmethod
     def of(cls, theory: Theory, trial: Trial, streams: Words) -> "_FirstWells":
-        landscape = trial.landscape
+        basin = nodes_of(theory.graph)[theory.basin]
         radius = max(trial.delta, default_tolerance(trial.oracle, trial.start, trial.targets, trial.eta))
-        if theory.basin in trial.traps and Target.of([landscape[theory.basin]]).distance(trial.start) <= radius:
+        if basin.copy_of in trial.traps:  # where the noise may be far stronger than at the target
+            radius = max(radius, default_tolerance(trial.oracle, trial.start, (basin.copy_of,), trial.eta))
+        if basin.copy_of in trial.traps and Target.of([basin]).distance(trial.start) <= radius:
             return cls({theory.basin: 0.0})
-        landings = replace(trial, delta=radius).landings(trial.traps, streams)
+        landings = replace(trial, delta=radius).landings(theory.graph, streams)
         counts, runs = landings.counts, len(landings.names)
         if counts[""] > runs / 20:
             raise GCTutorError("Too few short runs from the start reached a minimum to predict from.")
-        shares = {well: float(np.log(counts[well] / runs)) for well in trial.traps if counts[well]}
+        traps = [name for name, c in nodes_of(theory.graph).items() if c.copy_of in trial.traps]
+        shares = {well: float(np.log(counts[well] / runs)) for well in traps if counts[well]}
         seen = max((theory.graph.energy(well) for well in shares), default=0)
         if theory.bottleneck and _exceeds(theory.exponent, seen):  # a trap too rare for any of these runs
             shares[theory.bottleneck.trap] = min(theory.log_share(theory.bottleneck, trial.eta), -np.log(runs))

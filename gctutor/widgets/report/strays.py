@@ -9,7 +9,7 @@ from gctutor.core.errors import GCTutorError, collected_warnings
 from gctutor.experiments.runs import HittingTimes
 from gctutor.experiments.traps import SAMPLED, WEIGHTY
 from gctutor.widgets.report import words
-from gctutor.widgets.report.prediction import SOLVER, Prediction, Theory, log_time
+from gctutor.widgets.report.prediction import SOLVER, Prediction, Theory, solved_log_time
 from gctutor.widgets.report.trial import RUNS, Trial, streams_of
 
 
@@ -82,7 +82,7 @@ def _by_the_solver(stopped: Trial, trapped: Trial, prediction: Prediction) -> tu
         return None
     with collected_warnings():
         try:
-            without, log_wait = log_time(SOLVER, stopped), log_time(SOLVER, trapped)
+            without, log_wait = solved_log_time(stopped), solved_log_time(trapped)
         except GCTutorError:
             return None
     fraction_removed = -np.expm1(min(without - prediction.log_steps, 0))

@@ -17,16 +17,18 @@ from gctutor.engine.job import Job, affordable_steps
 from gctutor.engine.state import ARRIVED
 from gctutor.experiments.hitting import crew, simulate
 from gctutor.experiments.runs import HittingTimes
+from gctutor.landscapes.components import Component
 from gctutor.landscapes.landscape import Landscape
 from gctutor.landscapes.target import Target, targets_of
 from gctutor.oracles.base import Oracle
-from gctutor.theory.transitions import LandscapeGraph
+from gctutor.theory.transitions import LandscapeGraph, costs_behind
 
 RUNS = 200  # which give a mean to about 7%
 SECONDS = 2.5  # of one core, for those runs together if some never arrive. A reader waits for the page
 PILOTS = 24  # runs that give a mean to 20%
 AIMED_DEPTH = 6  # E/η: deep enough for the exponential to show, and shallow enough to simulate
 
+_LAWS_DEPTH = 3  # E/η: the least whole number at which the Eyring–Kramers law gives no warning
 _MOST_RUNS = 20_000  # for counting where runs land: enough to see a trap that catches one run in 5,000
 _MOST_TO_A_CURVE = 2000  # the same, if a well is a curve, to which each step's distance takes longer to find
 _GENTLE_STEP = 0.1  # η × curvature at which steps follow the flow, to 5% in the variance round a well
@@ -94,9 +96,9 @@ class Trial:
         """A few short runs, from a fixed seed that no small whole number shares."""
         return self.run(inputs.streams(np.random.SeedSequence(0, spawn_key=[1]), PILOTS), self.horizon // 3)
 
-    def landings(self, wells: Sequence[str], streams: Words) -> Landings:
-        """Stop these runs at the `wells` too, and then as many more runs as a quarter of the budget allows."""
-        names = [*self.targets, *wells]
+    def landings(self, graph: LandscapeGraph, streams: Words) -> Landings:
+        """Stop these runs at the traps too, and then as many more runs as a quarter of the budget allows."""
+        names = [*self.targets, *self.traps]
         stopped = replace(self, targets=tuple(names))
         batches = [stopped.run(streams, self.horizon)]
         has_curve = Target.of(targets_of(self.landscape, names)).radii.any()
@@ -110,10 +112,16 @@ class Trial:
         arrived = np.isfinite(np.concatenate([batch.times for batch in batches]))
         landed = np.full(len(ends), "", object)
         if arrived.any():
-            distances = [Target.of([self.landscape[name]]).distance(ends[arrived]) for name in names]
-            landed[arrived] = np.array(names, object)[np.argmin(distances, axis=0)]
+            wells = {name: c for name, c in nodes_of(graph).items() if c.copy_of in names}
+            distances = [Target.of([well]).distance(ends[arrived]) for well in wells.values()]
+            landed[arrived] = np.array(list(wells), object)[np.argmin(distances, axis=0)]
         steps = np.concatenate([batch.steps for batch in batches])
         return Landings(landed.tolist(), float(steps.mean()))
+
+
+def nodes_of(graph: LandscapeGraph) -> dict[str, Component]:
+    """The landscape's components, and any copies of them, such as "p2b", that the noise tells apart."""
+    return {c.name: c for c in costs_behind(graph).graph.components}
 
 
 def fresh_streams(streams: Words, count: int) -> Words:
@@ -150,7 +158,8 @@ def choose_settings(
     graph: LandscapeGraph, start: Array, exponent: float, eta: float | None, delta: float | None
 ) -> Choice:
     oracle, landscape = graph.oracle, graph.oracle.landscape
-    goals = targets_of(landscape, graph.targets)
+    targets = tuple(dict.fromkeys(nodes_of(graph)[name].copy_of for name in graph.targets))
+    goals = targets_of(landscape, targets)
     delta = None if delta is None else inputs.positive(delta, "The tolerance delta")
     sharpest = curvature(landscape, [start, *(c.point for c in landscape.critical_components)]).max()
     typical = np.median(curvature(landscape, spread(landscape.box, 64)))
@@ -163,13 +172,19 @@ def choose_settings(
     horizon = affordable_steps(endless, RUNS, SECONDS)
 
     def at(step: float) -> Trial:
-        radius = delta or default_tolerance(oracle, start, graph.targets, step)
-        return Trial(oracle, start, graph.targets, step, radius, horizon)
+        radius = delta or default_tolerance(oracle, start, targets, step)
+        return Trial(oracle, start, targets, step, radius, horizon)
 
     if eta is not None or np.isinf(exponent) or at(first).in_goal:
         return Choice(at(first))
     gentlest_goal = curvature(landscape, [c.point for c in goals]).min()
-    return _tune_by_pilots(at, first, _LONGEST_STEP / max(gentlest_goal, sharpest / 20))
+    choice = _tune_by_pilots(at, first, _LONGEST_STEP / max(gentlest_goal, sharpest / 20))
+    deep = _rounded(exponent / _LAWS_DEPTH)
+    if landscape.dim > 2 and first < deep < choice.trial.eta:  # with no solver, the law is worth a longer wait
+        pilot = at(deep).pilot()
+        if not pilot.diverged and steps_per_arrival(pilot) <= horizon / _FIRST_MARGIN:
+            return choice._replace(trial=at(deep))
+    return choice
 
 
 def default_tolerance(oracle: Oracle, start: Array, targets: tuple[str, ...], eta: float) -> float:
@@ -185,7 +200,7 @@ def default_tolerance(oracle: Oracle, start: Array, targets: tuple[str, ...], et
     stiffness = max(np.linalg.eigvalsh(landscape.hessian(goals[0].point))[-1], 1e-100)
     stationary_spread = np.sqrt(eta * variance / (2 * stiffness))
     over_one_step = 1.1 * eta * np.sqrt(variance)
-    natural = max(stationary_spread, over_one_step)
+    natural = max(stationary_spread, over_one_step, _inner_radius(oracle, goals[0], eta))
     if natural < 1e-6 * room:  # the noise dies out at the target
         natural = room / 100
     radius = min(natural, room)
@@ -193,6 +208,15 @@ def default_tolerance(oracle: Oracle, start: Array, targets: tuple[str, ...], et
     away = float(target.distance(start))
     starts_at_target = away <= min(_rounded(radius), room / 10)
     return _rounded(radius if starts_at_target else min(radius, away / 3))
+
+
+def _inner_radius(oracle: Oracle, well: Component, eta: float) -> float:
+    """In many dimensions SGD keeps to a shell round a minimum, and seldom gets nearer than its inner edge."""
+    curvatures, axes = np.linalg.eigh(oracle.landscape.hessian(well.point))
+    if well.degenerate or well.kind != "minimum":
+        return 0.0
+    variances = eta * np.diag(axes.T @ oracle.covariance(well.point) @ axes) / (2 * curvatures)
+    return float(np.sqrt(max(variances.sum(), 0)) * (1 - 1 / np.sqrt(len(axes))))
 
 
 def _tune_by_pilots(at: Callable[[float], Trial], first: float, limit: float) -> Choice:

@@ -24,6 +24,7 @@ from gctutor.widgets.report.trial import (
     Trial,
     curvature,
     fresh_streams,
+    nodes_of,
     steps_per_arrival,
     streams_of,
     unfinished,
@@ -35,6 +36,7 @@ _ROUGH = np.log(30)  # how far the exponent, with a guessed factor in front, may
 _RAGGED = 0.25  # a relative error of the mean, over three times an exponential wait's, that shows a few long runs
 _LONG = 0.5  # η × curvature, from which on the steps themselves widen a well's spread by a third
 _SURVIVAL = 3  # how many times its share of the runs divergence may take off ln(mean), since it takes the long ones
+_NO_NOISE = 1e-10  # of the largest variance: a direction with less has only rounding
 _PIECES = 8  # into which a step is cut, to see whether its size is what a diffusion gets wrong
 
 
@@ -81,7 +83,7 @@ def noise_needed(theory: Theory, trial: Trial) -> float | None:
     if theory.bottleneck is None:
         return None
     log_wait = np.log(trial.horizon / 30)  # a mean wait so short that even the slowest runs arrive
-    aim = np.clip(log_wait - log_prefactor(trial, theory.bottleneck), 2, AIMED_DEPTH)
+    aim = np.clip(log_wait - log_prefactor(theory, trial), 2, AIMED_DEPTH)
     factor = float(np.sqrt(theory.exponent / (trial.eta * aim)))
     return factor if factor > 1.05 else None
 
@@ -132,7 +134,7 @@ def _beside_the_exponent(theory: Theory, trial: Trial, runs: HittingTimes) -> st
     excess = np.log(runs.mean) - theory.log_steps(trial)
     depth = theory.exponent / trial.eta
     if excess < -_ROUGH:
-        stiffness = trial.eta * curvature(trial.landscape, [trial.landscape[neck.trap].point])[0]
+        stiffness = trial.eta * curvature(trial.landscape, [nodes_of(theory.graph)[neck.trap].point])[0]
         text = f"The exponent does not fit: it suggests about {words.roughly(theory.log_steps(trial))} steps. "
         if stiffness > _LONG:
             return text + f"It is a limit of small steps, and η × curvature is {stiffness:.2g} at {neck.trap}."
@@ -219,11 +221,16 @@ def _infinite_exponent(theory: Theory, trial: Trial, runs: HittingTimes, predict
     if strays:
         return Verdict(_join(opening, strays.explain(), _losses(trial, runs)), strays, strays.explain())
     if runs.censored or runs.diverged:
-        agreement = (
-            "The runs bear that out. Only noise that can outweigh the slope would help." if runs.censored else ""
-        )
+        agreement = f"The runs bear that out. {_cure_for_closed_wells(theory)}" if runs.censored else ""
         return Verdict(_join(opening, _losses(trial, runs), agreement))
     return Verdict(_join(opening, f"Yet every run arrived, so steps of η = {trial.eta:g} are long enough to jump out."))
+
+
+def _cure_for_closed_wells(theory: Theory) -> str:
+    bottoms = [nodes_of(theory.graph)[well].point for well in theory.closed_wells]
+    if any(np.linalg.matrix_rank(theory.graph.oracle.covariance(x), rtol=_NO_NOISE) < len(x) for x in bottoms):
+        return "The noise there lacks some directions. Noise in those would help."
+    return "Only noise that can outweigh the slope would help."
 
 
 def _cause(trial: Trial, runs: HittingTimes, prediction: Prediction, gap: float) -> str:
