@@ -24,7 +24,7 @@ def test_phase_retrieval_has_the_reference_trap_and_pass():
     assert (np.diff(f(f.flow(np.full(8, 0.3)))) <= 1e-15).all()
     assert "search and not a census" in repr(f.critical_components)
     with pytest.raises(gc.GCTutorError, match="needs a census"):
-        gc.report(eight_phases(), "p2")
+        gc.attracting_strength(f)
 
 
 def test_a_target_is_all_48_copies_of_a_networks_minimum():
