@@ -69,25 +69,17 @@ def uneven(slope: Any, change: Any, ratio: Any) -> str:
 def trees(function: Any) -> str:
     rng = np.random.default_rng(0)
     for size, smallest in [(3, 1e-2), (4, 1e-2), (4, 1e-60), (5, 1e-60)]:
-        # Flows that go round cycles are balanced at every state, so dividing them by any shares gives a chain with
-        # those.
-        right = smallest ** rng.uniform(0, 0.5, size)
-        right /= right.sum()
-        flows = np.zeros((size, size))
-        for _ in range(3):
-            order = rng.permutation(size)
-            flows[order, np.roll(order, 1)] += right.min() * smallest ** rng.uniform(0, 0.5) / 4
-        chances = flows / right[:, None]
+        chances = smallest ** rng.uniform(size=(size, size)) / size
         chances += np.diag(1 - chances.sum(axis=1))
+        graphs = [TransitionGraph(-np.log(chances.clip(max=1)), [root]) for root in range(size)]
+        right = np.array([sum(np.exp(-tree.cost) for tree in graph.all_forests()) for graph in graphs])
         given = numbers(call(function, chances), (size,))
-        require(np.isclose(given.sum(), 1), "The shares must add up to 1.")
-        cause = (
-            "Rounding has lost the small chances. Only add and multiply." if smallest < 1e-9 else "Check the balance."
-        )
         require(
-            np.allclose(given, right, rtol=0.01, atol=0), f"For a chain of {size} states, some share is wrong. {cause}"
+            not np.allclose(given, right / right.sum(), rtol=0.01, atol=0), "Those are the shares. Give the weights."
         )
-    return "Even the tiniest share is right, since nothing was subtracted."
+        cause = "Has rounding lost the small chances?" if smallest < 1e-9 else "Does your sum have every tree, once?"
+        require(np.allclose(given, right, rtol=0.01, atol=0), f"With {size} states, some weight is wrong. {cause}")
+    return "Even the tiniest weight is right, since nothing was subtracted."
 
 
 @exercise("15-design")

@@ -41,17 +41,17 @@ def settling(oracle: Oracle, law: StationaryLaw) -> Axes:
 
 
 def two_cuts() -> Axes:
-    """A loop through i, between the two trees that are left when one of its edges at i is cut."""
+    """A cycle with tails through i, between the two trees that are left when one of its edges at i is cut."""
     places = {"i": (0.0, 1.0), "k": (1.2, 1.0), "j": (0.6, 0.0), "h": (1.9, 0.0)}
     cycle = [("i", "k"), ("k", "j"), ("j", "i")]
-    loop = [*cycle, ("h", "k")]
+    edges = [*cycle, ("h", "k")]
     cuts = [
         ("Cut i → k: a tree towards i", cycle[0]),
-        ("A loop through i", None),
+        ("A cycle with tails, through i", None),
         ("Cut j → i: a tree towards j", cycle[2]),
     ]
     scenes = []
     for title, cut in cuts:
-        arrows = {edge: "" for edge in loop if edge != cut}
+        arrows = {edge: "" for edge in edges if edge != cut}
         scenes.append(diagram(places, arrows, cut[0] if cut else "", title, [] if cut else cycle))
     return in_a_row(scenes, 2.8)

@@ -12,8 +12,8 @@ def better_wells_share(demo, lean, inverse_eta, tilt=0.25):
 
 def claims():
     demo = gc.demos.Balance()
-    assert better_wells_share(demo, 0.45, 60) < 50 < better_wells_share(demo, 0.45, 300)
+    assert better_wells_share(demo, 0.4, 60) < 50 < 75 < better_wells_share(demo, 0.4, 300)
     assert "energy of p1 is the lower" in repr(demo)
     assert better_wells_share(demo, 0.5, 300, tilt=0.5) > 50 > better_wells_share(demo, 1.2, 300, tilt=0.5)
     uneven = gc.GaussianOracle(gc.landscapes.double_well(), variance="25exp(-x)")
-    return {"99.6%": gc.stationary_law(uneven, eta=0.01).shares["p3"], "0.45": 0.45}  # a setting
+    return {"99.6%": gc.stationary_law(uneven, eta=0.01).shares["p3"], "0.4": 0.4}  # a setting

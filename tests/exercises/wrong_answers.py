@@ -83,6 +83,6 @@ WRONG = {
     "15-shares": ("[0.025, 0.005, 0.02]", "Divide them by their sum"),
     "15-energies": ("[7, 6, 5]", "would make a cycle"),
     "15-uneven": ("'-a*exp(c*x)/t', '-a*exp(c*x)/(c*t)', '...'", "0 at x = 0"),
-    "15-trees": ("lambda P: np.linalg.matrix_power(P, 10**7)[0]", "Rounding has lost"),
+    "15-trees": ("lambda P: np.linalg.matrix_power(P, 10**7)[0]", "Those are the shares"),
     "15-design": ("gc.GaussianOracle(gc.landscapes.double_well(2), cov=np.diag([9, 1]))", "No well clearly beats"),
 }
