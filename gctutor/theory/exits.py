@@ -29,6 +29,9 @@ from gctutor.theory.minimum_action.mesh import resampled
 UNSURE = 3.0  # the error in the logarithm of a rate whose prefactor is only a guess: a factor of 20
 
 _LONGEST_STRIDE = 0.6  # η × curvature. Above it a step down a wall can throw a run over the pass
+# The same for the stiffest single batch. At 2 a step on it throws a run further off than it was. In phase retrieval the
+# law was within a factor of 1.6 at 1.5, and out by a factor of over 100 at 1.9.
+_LONGEST_KICK = 1.6
 _RIVALS = 4  # steps of η: an instanton that costs this much more adds under 2% to the rate
 _SAME = 0.05  # of a path's length: two instantons whose middles are this close are one
 _PAST = 0.05  # of the local scale: how far beyond a saddle the flow is started, to see where it leads
@@ -53,6 +56,7 @@ class Exits:
         self._points = costs.starts.points
         self.curvatures, self._axes = np.linalg.eigh(self._graph.landscape.hessian(self._points))
         self._anharmonicity = cache(self._anharmonicity_at)
+        self._stiffness = cache(lambda i: self._graph.law.stiffness(self._points[i]))
 
     @property
     def saddles(self) -> list[int]:
@@ -133,7 +137,7 @@ class Exits:
         errors = [
             (self._anharmonicity(well), f"the bottom of {well_name} {flat}"),
             (self._anharmonicity(saddle), f"the pass at {saddle_name} {flat}"),
-            (steps, f"the step size is too large beside the curvature of f at {well_name} or {saddle_name}."),
+            (steps, f"the step size is too large beside the curvature of the loss at {well_name} or {saddle_name}."),
         ]
         # Those three tend to have one sign. The path's have no reason to share it.
         error = np.hypot(sum(error for error, _ in errors), sum(error for error, _ in doubts))
@@ -150,7 +154,7 @@ class Exits:
         That is by a share of about (ηa)²/12, in which a² averages a quarter of its value at the ends of the climb.
         """
         strides = self._eta * self.curvatures[[well, saddle]]
-        if strides.max() > _LONGEST_STRIDE:
+        if strides.max() > _LONGEST_STRIDE or self._eta * self._stiffness(well) > _LONGEST_KICK:
             return UNSURE
         widening = np.log1p(-strides / 2).sum(axis=1) / 2
         chord = (self._points[saddle] - self._points[well]) @ self._axes[well]

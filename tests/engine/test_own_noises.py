@@ -108,6 +108,7 @@ def test_a_builtin_noise_is_the_same_on_a_function_that_cannot_compile(name, mon
     _, expected = results()
     monkeypatch.setattr(TapeProgram, "compile", refuse)
     monkeypatch.setattr(draw, "_recipes", {})
+    monkeypatch.setattr(draw, "_uncompiled", {})
     engine, found = results()
     assert engine == "NumPy loop, because it is only a test"
     np.testing.assert_allclose(found, expected, atol=1e-12)

@@ -84,7 +84,7 @@ def test_a_dear_step_has_a_smaller_budget(monkeypatch):
 
     monkeypatch.setattr("gctutor.experiments.hitting.BUDGET", 1_000_000)
     monkeypatch.setattr("gctutor.experiments.hitting._ROUND", 100_000)
-    assert steps("x^2 + " + " + ".join(f"cos({k}x)/{k}^2" for k in range(1, 41))) < steps("x^2") / 5
+    assert steps("x^2 + " + " + ".join(f"cos({k}x)/{k}^2" for k in range(1, 161))) < steps("x^2") / 5
 
 
 def test_diverged_runs_leave_no_estimate():

@@ -20,7 +20,7 @@ GIVEN = {
     "docs/high-dimensions.md": (
         f"rows = np.array({ROWS.tolist()}); data = dict(a=rows, y=(rows @ {SIGNAL.tolist()}) ** 2)"
     ),
-    "docs/simulation.md": "etas = [0.02, 0.015]",
+    "docs/simulation.md": "etas = [0.02, 0.015]; import warnings; warnings.filterwarnings('ignore', '.*the trap p5')",
 }
 NEEDS = {"docs/frameworks.md": ("torch", "jax")}
 

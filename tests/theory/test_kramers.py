@@ -100,6 +100,7 @@ def test_refusals(oracle):
         (gaussian("-cos(x) - 0.6cos(2x)", -1.5, 4.5), "p3", 0.004, "Enlarge the box"),
         (gaussian("(x^2 - 1)^2 + x/4", -2, 2, sigma=1), "p3", 0.15, "step size is too large"),
         (gaussian("(x^2 - 1)^2 + x/4", -2, 2, sigma=0.2), "p3", 0.07, "step size is too large"),
+        (eight_phases(), "p2", 1 / 40, "step size is too large"),  # for its stiffest sample, though not for f
         (gc.GaussianOracle(at_the_bifurcation, cov=np.diag([1, 1.65])), "p3", 0.02, "caustic"),
     ]:
         with pytest.raises(gc.GCTutorError, match=cause):

@@ -42,7 +42,10 @@ def test_equal_units_stay_equal():
     with pytest.warns(gc.GCTutorWarning, match="rank 4 of 10.*x1 = x2 = x3, x4 = x5 = x6 and x7 = x8 = x9"):
         assert gc.transition_graph(oracle).energy("p2") == np.inf
     trap = oracle.landscape["p2"].point
-    assert 0 < gc.least_action_path(oracle, "p2", np.r_[-trap[:9], trap[9]]).action < np.inf  # they turn over together
+    with collected_warnings() as doubts:  # the units turn over together, through a point where the action has a crease
+        action = gc.least_action_path(oracle, "p2", np.r_[-trap[:9], trap[9]]).action
+    lowest = min(map(float, re.findall(r"anywhere from (\S+) to", " ".join(doubts))), default=action)
+    assert 0 < 0.98 * action < lowest < np.inf
     gaussian = gc.transition_graph(gc.GaussianOracle(oracle.landscape, 1))
     assert gaussian.energy("p2") == pytest.approx(2 * (0.619996 - 0.618400), rel=1e-3)
 

@@ -142,6 +142,10 @@ class Law:
         growth = slope - (second - first) / tilt
         return np.where(growth < 0.05 * self.scale, slope + 3 * np.abs(growth), np.inf)
 
+    def stiffness(self, x: Array) -> float:
+        """The greatest curvature that one step may meet at a point."""
+        return float(np.linalg.eigvalsh(self.landscape.hessian(x)).max())
+
     def spanning_vectors(self, x: Array) -> Array:
         """Of shape (n, any, dim): at each point, vectors whose span holds every value of G."""
         return np.broadcast_to(np.eye(x.shape[1]), (*x.shape, x.shape[1]))

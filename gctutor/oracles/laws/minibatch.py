@@ -58,6 +58,12 @@ class MinibatchLaw(ExactLaw):
         speeds = [apply(self._pulls(points[piece]), directions[piece]).max(axis=1) for piece in parts]
         return np.concatenate(speeds).reshape(x.shape[:-1])
 
+    def stiffness(self, x: Array) -> float:
+        """For a batch that holds the stiffest term once."""
+        hessians = -self.across(self._pulls, x)
+        stiffest = np.linalg.eigvalsh(hessians + hessians.swapaxes(1, 2)).max() / 2
+        return float(stiffest + (self._batch - 1) * super().stiffness(x)) / self._batch
+
     def spanning_vectors(self, x: Array) -> Array:
         return self._pulls(x)
 

@@ -4,7 +4,7 @@ Each proof is a surface between the start and the end that no sample's step cros
 
 - a flat *invariant subspace*, along which every sample's gradient lies, as when two hidden units are equal;
 - on a line, a point at which no sample moves towards the end;
-- in a plane, a closed curve, which is found as a cycle among the roadmap's points;
+- in a plane, a closed curve, which is found as a cycle among the roadmap's points, or as a front that stops growing;
 - in any dimension, a level set of f on which the slope is too steep for the noise.
 
 A surface is checked at finitely many points.
@@ -19,6 +19,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
@@ -29,6 +30,7 @@ from gctutor.functions.names import coordinate_names
 from gctutor.oracles.laws.law import Law
 from gctutor.theory.cycles import chain
 from gctutor.theory.minimum_action.heteroclinic import HeteroclinicGraph
+from gctutor.theory.minimum_action.mesh import resampled
 from gctutor.theory.minimum_action.roadmap import Roadmap
 
 _NONE = 1e-9  # of the largest: a singular value below this is rounding
@@ -40,6 +42,13 @@ _ON_A_LINE = 20_000  # points that are tried on a line
 _ON_A_WALL = 9  # and on each straight piece of a closed curve
 _NEIGHBOURS = (32, 400)  # that such a piece may lead to. The second is for a curve whose direction has to be just right
 _RAYS, _ON_A_RAY, _LEVELS = 2000, 96, 64  # a level set is tried where it meets each ray from the start
+# A front has this many corners, and is checked after each run of steps, so many times. That takes up to two seconds.
+_ON_A_FRONT, _FRONT_STEPS, _FRONT_CHECKS = 300, 50, 200
+_FRONT_MARGINS = (
+    0.002,
+    0.003,
+    0.004,
+)  # of the noise's reach, by which a front outruns it. In a near thing some slip out
 _CURVES = 12  # closed curves that are sought for one question. Each takes about a tenth of a second
 
 
@@ -233,7 +242,47 @@ class Certificates:
                     self._curves.append(curve)
                     proved |= beyond(curve)
                     break
+        for margin in _FRONT_MARGINS:
+            if not proved.all() and (front := self._front(start, ends[~proved], margin)) is not None:
+                self._curves.append(front)
+                return proved | beyond(front)
         return proved
+
+    def _front(self, start: Array, ends: Array, margin: float) -> Array | None:
+        """Grow a small circle outwards, a little faster than any sample can move, until no sample crosses it.
+
+        This finds a curve that leaves too little room for a cycle of the roadmap's jumps.
+        """
+        plane = self._roadmaps[0].plane
+
+        def outflow(points: Array, tangents: Array) -> tuple[Array, Array]:
+            normals = tangents[:, ::-1] * [1, -1] / norm(tangents)[:, None]
+            return self._law.top_speed(plane.lifted(points), normals @ plane.axes.T), normals
+
+        angles = np.linspace(0, 2 * np.pi, _ON_A_FRONT, endpoint=False)
+        circle = np.column_stack([np.cos(angles), np.sin(angles)])
+        reach = float(outflow(np.tile(start, (len(circle), 1)), circle)[0].mean())
+        front = earlier = start + circle * norm(ends - start).min() / 20
+        margins = np.full(len(front), margin * reach)
+        for _ in range(_FRONT_CHECKS):
+            for _ in range(_FRONT_STEPS):
+                tangents = np.roll(front, -1, axis=0) - np.roll(front, 1, axis=0)
+                speeds, normals = outflow(front, tangents)
+                time = norm(tangents).mean() / 4 / (norm(self._law.drift(plane.lifted(front))).max() + reach)
+                moved = front + time * (speeds + margins)[:, None] * normals
+                closed = np.vstack([moved, moved[0]])
+                front = resampled(closed[None], norm(np.diff(closed, axis=0))[None], len(front))[0, :-1]
+            if not np.isfinite(front).all() or _winding(front, ends).all():
+                break
+            curve = CubicSpline(range(len(front) + 1), np.vstack([front, front[0]]), bc_type="periodic")
+            places = np.arange(len(front))[:, None] + np.linspace(-1, 1, _ON_A_WALL)
+            leaks = outflow(curve(places.ravel()), curve(places.ravel(), 1))[0].reshape(places.shape).max(axis=1)
+            if (leaks <= 0).all():
+                return front
+            if norm(front - earlier).max() < norm(tangents).mean() / 200:  # at rest, but its corners cut a sharp bend
+                margins += 1.5 * np.maximum(leaks, 0)
+            earlier = front
+        return None
 
     def _curve_between(self, start: Array, end: Array, neighbours: int) -> Array | None:
         """A cycle of walls that crosses the straight line from start to end just once, with the start on its left."""
