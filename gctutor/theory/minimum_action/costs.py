@@ -42,6 +42,7 @@ _TOLERANCE, _LARGE_TOLERANCE = 5e-4, 2e-3
 # Regularisations, as shares of the noise's variance. The generous roadmap has some, and the strict one next to none.
 _GENEROUS_ROADMAP = 1e-3  # opens channels that are narrower than the roadmap's jumps can follow
 _FROM_A_ROUTE = 1e-4  # a route already suits the noise, and more would drag it back to the flow
+_LEANING = 0.1  # of a route's action: with more bias than this, the generous roadmap's prices were far too low
 _FROM_THE_FLOW = 0.1  # with this much the noise is nearly isotropic, so the reversed flow is nearly right
 
 # Work is counted in rough seconds and not timed, so that every machine gives the same answer.
@@ -272,7 +273,7 @@ class CostTable:
         self.method.continuation.advance(paths, self._tolerance)
         if self.method.bar is not None:
             self.method.bar.update(len(paths))
-        if self.method.plane is not None and any(path.is_route and path.lower == np.inf for path in paths):
+        if self.method.plane is not None and any(map(_was_misled, paths)):
             self.method.needs_a_strict_roadmap = self.graph.law.least_regularisation > 0
 
     def _record(self, entry: Edge, ceiling: float) -> None:
@@ -299,9 +300,9 @@ class CostTable:
         self.version += 1
 
     def _add_strict_routes(self) -> None:
-        """For each entry whose routes were beyond the noise, or went by way of a component that may be."""
+        """For every entry, since the generous roadmap may have sent any of them by a way that the noise finds hard."""
         for entry, paths in self._paths.items():
-            if entry not in self._strictly_routed and all(path.lower == np.inf for path in paths if path.is_route):
+            if entry not in self._strictly_routed:
                 self._strictly_routed.add(entry)
                 if more := self._from_routes(entry, strict=True):
                     paths += more
@@ -337,6 +338,8 @@ class CostTable:
             )
             return [line] if is_ring or is_close else []
         flows = initial_paths.reversed_flows(self.starts, start, self.ends, end)
+        if min(len(self.starts.samples(start)), len(self.ends.samples(end))) > 1:  # an orbit may be anywhere on a ring
+            return [*flows, self._straight_line(entry)]
         if flows and (self.method.plane is not None or not self.method.can_spare(6 * len(graph.orbits))):
             return flows
         line = self._straight_line(entry)
@@ -370,3 +373,10 @@ class CostTable:
             return True
         below: Indices = np.flatnonzero(self.graph.flows_to[entry[1]])
         return all(subspace(self.graph.components[i].point).dim <= own.dim for i in below)
+
+
+def _was_misled(path: Instanton) -> bool:
+    """Whether a route is beyond the noise, or leans on the regularisation."""
+    if not path.is_route:
+        return False
+    return path.lower == np.inf or bool(path.latest and path.latest.bias[0] > _LEANING * path.latest.action[0])

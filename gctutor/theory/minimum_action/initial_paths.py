@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from gctutor.core.geometry import norm
 from gctutor.core.inputs import Array, Indices
 from gctutor.landscapes.flow import NOWHERE
+from gctutor.theory.minimum_action.action import priced
 from gctutor.theory.minimum_action.heteroclinic import Sites, without_repeats
 from gctutor.theory.minimum_action.mesh import resampled
 from gctutor.theory.minimum_action.roadmap import Roadmap, Tree
@@ -162,7 +163,7 @@ def _cutting_the_corner(down: Array, up: Array) -> Array:
 
 
 def straight_line(starts: Sites, start: int, ends: Sites, end: int) -> Array:
-    """Between the closest two points of the sites."""
+    """Between the closest two points of the sites. Between two curves, the cheapest of the lines straight across."""
     symmetry = starts.graph.symmetry
     these, those = starts.samples(start), ends.samples(end)
     if symmetry.order > 1 and not ends.are_ordinary:
@@ -170,6 +171,12 @@ def straight_line(starts: Sites, start: int, ends: Sites, end: int) -> Array:
     elif symmetry.order > 1 and not starts.are_ordinary:
         these = np.vstack([these, symmetry.nearest(these[0], those[0])])
     gaps = norm(these[:, None] - those)
+    if symmetry.order == 1 and min(gaps.shape) > 1:
+        lines = np.linspace(these, those[gaps.argmin(axis=1)], 13, axis=1)
+        law = starts.graph.law
+        with np.errstate(all="ignore"):
+            costs = priced(law, lines, np.full(len(lines), law.least_regularisation * starts.graph.variance)).action
+        return lines[costs.argmin(), [0, -1]]
     first, last = np.unravel_index(gaps.argmin(), gaps.shape)
     return np.array([these[first], those[last]])
 
