@@ -11,6 +11,7 @@ N. Berglund, "Kramers' law: validity, derivations and generalisations", Markov P
 
 from __future__ import annotations
 
+from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ _LONGEST_STRIDE = 0.6  # η × curvature. Above it a step down a wall can throw 
 _LONGEST_KICK = 1.6
 _RIVALS = 4  # steps of η: an instanton that costs this much more adds under 2% to the rate
 _SAME = 0.05  # of a path's length: two instantons whose middles are this close are one
+_BESIDE = 0.1  # of the local scale: a path that comes this near a third component goes by way of it
 _PAST = 0.05  # of the local scale: how far beyond a saddle the flow is started, to see where it leads
 _ON_A_FACE, _ON_A_RAY = 64, 64  # points of each face of the box, and of a ray beyond it, at which a way out is sought
 
@@ -56,6 +58,9 @@ class Exits:
         self._points = costs.starts.points
         self.curvatures, self._axes = np.linalg.eigh(self._graph.landscape.hessian(self._points))
         self._anharmonicity = cache(self._anharmonicity_at)
+        self._climbs: dict[int, list[tuple[int, Array]]] = defaultdict(
+            list
+        )  # each well's saddles, and a point on the way
         self._stiffness = cache(lambda i: self._graph.law.stiffness(self._points[i]))
 
     @property
@@ -104,6 +109,7 @@ class Exits:
 
     def _along(self, well: int, saddle: int, path: Instanton, lines: Polylines) -> Exit:
         graph = self._graph
+        self._require_its_own_runs(well, saddle, lines)
         with np.errstate(all="ignore"):
             first, second = wkb.fluxes(graph.law, lines, path.basis)
         gap = abs(first.log_prefactor - second.log_prefactor)
@@ -118,6 +124,20 @@ class Exits:
         ]
         log_prefactor = (first.log_prefactor + second.log_prefactor) / 2 + np.log(copies)
         return self._with_errors(well, saddle, self._landing(lines), path.action, log_prefactor, *doubts)
+
+    def _require_its_own_runs(self, well: int, saddle: int, lines: Polylines) -> None:
+        """Runs would be counted twice if the path went by way of another saddle, or had the same climb as another."""
+        points = lines.points[0]
+        distances, nearest = self._graph.nearest(points)
+        is_beside = (distances < _BESIDE * self._graph.scale(points)) & ~np.isin(nearest, [well, saddle])
+        if is_beside.any():
+            raise wkb.NoPrefactor(f"swerves from {self._components[nearest[is_beside.argmax()]].name}")
+        paid = np.r_[0, lines.costs[0].cumsum()]
+        near_the_top = np.array([np.interp(0.9 * paid[-1], paid, axis) for axis in points.T])
+        for other, place in self._climbs[well]:
+            if other != saddle and norm(place - near_the_top) < _SAME * norm(near_the_top - points[0]):
+                raise wkb.NoPrefactor(f"has the same climb as that to {self._components[other].name}")
+        self._climbs[well].append((saddle, near_the_top))
 
     def _landing(self, lines: Polylines) -> int:
         """The momentum points across the saddle, so it tells which of the two sides the path leads to."""

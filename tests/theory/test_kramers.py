@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from models import eight_phases
+from prefactors import by_the_law, question
 from scipy.linalg import block_diag
 
 import gctutor as gc
@@ -107,6 +108,12 @@ def test_refusals(oracle):
             gc.log_kramers_time(noise, start, eta=eta)
     with pytest.warns(gc.GCTutorWarning, match="too low"):
         gc.log_kramers_time(oracle, "p3", eta=1 / 600)
+
+
+def test_one_climb_that_leads_to_two_saddles_is_not_counted_twice():
+    asked = question(41, seed=2)
+    with pytest.raises(gc.GCTutorError, match="has the same climb"):
+        by_the_law(asked)
 
 
 def test_a_tight_box_with_nothing_beyond_it_changes_nothing():

@@ -273,8 +273,8 @@ class CostTable:
         self.method.continuation.advance(paths, self._tolerance)
         if self.method.bar is not None:
             self.method.bar.update(len(paths))
-        if self.method.plane is not None and any(map(_was_misled, paths)):
-            self.method.needs_a_strict_roadmap = self.graph.law.least_regularisation > 0
+        if self.graph.law.least_regularisation and any(map(_was_misled, paths)):
+            self.method.needs_a_strict_roadmap = True
 
     def _record(self, entry: Edge, ceiling: float) -> None:
         paths, least = self._paths[entry], self._least[entry]
