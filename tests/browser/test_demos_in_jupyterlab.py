@@ -61,3 +61,11 @@ def test_a_simulation_stops_leaves_the_kernel_free_and_comes_back_after_a_restar
         expect(note).to_have_text(opening, use_inner_text=True, timeout=180_000)
         expect(page.get_by_text("Error displaying widget")).to_have_count(0)
         assert page.errors == []
+
+
+def test_the_keys_tip_the_balance(lab):
+    with lab.scratch("import gctutor as gc\ngc.demos.Balance()") as page:
+        note = page.locator(".gc-note")
+        expect(note).to_contain_text("The energy of p1 is the lower", timeout=180_000)
+        page.locator(".gc-panel").get_by_role("slider").first.press("End")
+        expect(note).to_contain_text("The energy of p3 is the lower")

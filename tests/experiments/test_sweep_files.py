@@ -60,6 +60,10 @@ def test_a_file_of_version_1_still_opens_and_resumes(simulated):
     assert simulated == [0.03, 0.05, 0.04]
 
 
+def test_a_file_of_version_2_still_opens():
+    assert times(gc.Sweep.load(Path(__file__).with_name("sweep_version2.npz"))) == times(run(etas=ETAS[:2]))
+
+
 def test_a_resumed_sweep_is_the_one_that_was_never_interrupted(tmp_path, simulated):
     whole = run()
     gc.Sweep((whole.results[0], replace(whole.results[1], interrupted=True))).save(tmp_path / "s")
