@@ -124,6 +124,7 @@ def test_a_lab_that_is_moved_or_cut_or_brought_back_goes_on(page):
     add_cell(page, 1, "1 + 1")
     keys_on(page, 1, "Control+Shift+ArrowDown")
     expect(wells(page, 2)).to_have_count(1)
+    page.wait_for_timeout(1000)  # JupyterLab undoes as one any changes that are under half a second apart
     keys_on(page, 2, "d", "d")
     expect(page.locator(".gc-panel")).to_have_count(0)
     keys_on(page, 0, "z")
