@@ -107,12 +107,12 @@ class Law:
     ) -> Move:
         """The cheapest way to make each step at each point, with Gaussian noise of variance `regularisation` added.
 
-        `near` is the answer to a similar problem. With `rough`, the cost is right to about a thousandth.
+        `near` is the answer to a similar problem. With `rough`, a law that integrates may use fewer nodes.
         """
         x, step = np.broadcast_arrays(x, step)
         variances = np.broadcast_to(regularisation, x.shape[:-1]).ravel()
         near = near and near.shaped(flat(x).shape)
-        return cheapest_move(self.local(flat(x)), flat(step), variances, near, rough=rough).shaped(x.shape)
+        return cheapest_move(self.local(flat(x)), flat(step), variances, near).shaped(x.shape)
 
     def force(self, x: Array, p: Array) -> Array:
         """∂H/∂x."""

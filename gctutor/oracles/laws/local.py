@@ -16,9 +16,10 @@ from gctutor.core.inputs import Array, Indices
 # Takes which of the points, and a momentum for each. Returns H, ∂H/∂p and ∂²H/∂p².
 Local = Callable[[Indices, Array], tuple[Array, Array, Array]]
 
-ROUGH = 1e-2  # the relative gain at which a rough search stops. Its last Newton step squares that
-_PRECISE = 1e-7  # the same for any other search. Differences of H are no more exact
-_ROUGH_ITERATIONS, _ITERATIONS = 10, 100  # only a move that is all but impossible needs more than ten
+# The relative gain at which a search stops. Differences of H are no more exact. A loose one will not do even for
+# a rough cost: where one sample outweighs the rest, the first steps gain little while the answer is still far away.
+_PRECISION = 1e-7
+_ITERATIONS = 100  # only a move that is all but impossible needs more than ten
 _CACHED = 400_000  # numbers: three megabytes
 
 
@@ -93,13 +94,12 @@ def conjugate(local: Local, v: Array, scale: float) -> Array:
     return np.maximum(result, 0)
 
 
-def cheapest_move(local: Local, step: Array, regularisation: Array, near: Move | None, *, rough: bool) -> Move:
+def cheapest_move(local: Local, step: Array, regularisation: Array, near: Move | None) -> Move:
     """Maximise ⟨p, step⟩ subject to H(p) ≤ 0. At the optimum, ∂H/∂p is the step divided by the time.
 
     `near` is the answer to a similar problem, from which the search starts.
     """
     local = _regularised(local, regularisation)
-    precision = ROUGH if rough else _PRECISE
     state = local(np.arange(len(step)), np.zeros_like(step))
     inverse = inverted(state[2])
     _, momentum, time = gaussian_move(state[1], inverse, step)
@@ -115,7 +115,7 @@ def cheapest_move(local: Local, step: Array, regularisation: Array, near: Move |
         rate[better] = 1 / near.time[active[better]]
         for part, new in zip(state, warm, strict=True):
             part[better] = new[better]
-    for _ in range(_ROUGH_ITERATIONS if rough else _ITERATIONS):
+    for _ in range(_ITERATIONS):
         if len(active) == 0:
             break
         value, slope, curvature = state
@@ -133,15 +133,14 @@ def cheapest_move(local: Local, step: Array, regularisation: Array, near: Move |
         momentum[active] = p
         time[active] = 1 / rate
         size = rate * np.sqrt(dot(p, p) * dot(v, v)) + np.abs(dot(p, slope)) + 1e-7
-        going = ~((gain < precision * size) & (np.abs(state[0]) < precision * size))
+        going = ~((gain < _PRECISION * size) & (np.abs(state[0]) < _PRECISION * size))
         going &= (p != before).any(axis=1) | (rate != modelled)  # or rounding has put an end to progress
         active, p, rate = active[going], p[going], rate[going]
         state = (state[0][going], state[1][going], state[2][going])
     cost = np.maximum(dot(momentum, step), 0)
-    if not rough:
-        # A search that has not settled is excused only if the move is plainly impossible, and so already very costly.
-        is_possible = regularisation * time * dot(momentum, momentum) < 0.1 * cost
-        cost[active[is_possible[active]]] = np.nan
+    # A search that has not settled is excused only if the move is plainly impossible, and so already very costly.
+    is_possible = regularisation * time * dot(momentum, momentum) < 0.1 * cost
+    cost[active[is_possible[active]]] = np.nan
     return Move(cost, momentum, time)
 
 

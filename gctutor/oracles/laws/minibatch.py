@@ -45,7 +45,7 @@ class MinibatchLaw(ExactLaw):
     ) -> Move:
         shares = self._distinct[1]
         noise = Bounded(len(shares), np.zeros((0, 4)), float(self._batch))
-        return moves(lambda points: (self._pulls(points), shares), noise, x, step, regularisation, near, rough=rough)
+        return moves(lambda points: (self._pulls(points), shares), noise, x, step, regularisation, near)
 
     def top_speed(self, x: Array, direction: Array) -> Array:
         points, directions = flat(x), flat(direction)

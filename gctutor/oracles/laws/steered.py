@@ -74,7 +74,7 @@ class ListedLaw(SteeredLaw):
         self, x: Array, step: Array, regularisation: Array | float, near: Move | None = None, *, rough: bool = False
     ) -> Move:
         noise = Bounded(self._listing.count, np.zeros((0, 4)), 1.0)
-        return moves(lambda points: self._pulls(points, rough), noise, x, step, regularisation, near, rough=rough)
+        return moves(lambda points: self._pulls(points, rough), noise, x, step, regularisation, near)
 
     def top_speed(self, x: Array, direction: Array) -> Array:
         """The nodes of a quadrature leave out the rarest steps, so they prove no limit."""

@@ -10,7 +10,7 @@ import numpy as np
 from gctutor.core.compiling import cached, inlined, inner
 from gctutor.core.geometry import dot
 from gctutor.core.inputs import Array
-from gctutor.oracles.laws.local import ROUGH, Move, pieces
+from gctutor.oracles.laws.local import Move, pieces
 
 _ITERATIONS = 200  # a move that is all but impossible can need over a hundred
 _PRECISION = 1e-6  # the relative gain at which a search stops. Its last Newton step squares that
@@ -45,8 +45,6 @@ def moves(
     step: Array,
     regularisation: Array | float,
     near: Move | None,
-    *,
-    rough: bool,
 ) -> Move:
     """`pulls` takes points of shape (n, dim) to the a_i, of shape (n, terms, dim), and the ln w_i.
 
@@ -62,7 +60,7 @@ def moves(
         by_term, shares = pulls(points[piece])
         terms = np.ascontiguousarray(by_term.swapaxes(1, 2)), np.array(shares, ndmin=2, order="C")
         arrays = steps[:, piece].copy(), variances[piece], momentum[:, piece].copy(), time[:, piece].copy()
-        momentum[:, piece], time[:, piece] = _all_moves(*terms, noise, *arrays, ROUGH if rough else _PRECISION)
+        momentum[:, piece], time[:, piece] = _all_moves(*terms, noise, *arrays)
     momentum *= noise.batch
     return Move(np.maximum(dot(momentum, steps), 0), momentum, time).shaped(shape)
 
@@ -172,7 +170,6 @@ def _cheapest(
     variance: float,
     p: Array,
     time: float,
-    precision: float,
     by_term: Array,
     by_axis: Array,
 ) -> float:
@@ -203,7 +200,7 @@ def _cheapest(
             push += to_slope[i] * rate * step[i]
         size = rate * math.sqrt(_dot(p, p) * _dot(step, step))
         # Where the drift is tiny the Gaussian answer is exact to rounding.
-        if (gain <= precision * (size + 1e-4) and value**2 <= precision * size**2 + 1e-26) or not gain < math.inf:
+        if (gain <= _PRECISION * (size + 1e-4) and value**2 <= _PRECISION * size**2 + 1e-26) or not gain < math.inf:
             for i in range(dim):
                 p[i] += to_slope[i]
             return 1 / rate
@@ -232,7 +229,6 @@ def _all_moves(
     variances: Array,
     momenta: Array,
     times: Array,
-    precision: float,
 ) -> tuple[Array, Array]:
     """For steps of shape (any, points, dim) and pulls of shape (points, dim, terms), from guesses or from zeros."""
     ways, points, dim = steps.shape
@@ -243,7 +239,5 @@ def _all_moves(
         for way in range(ways):
             step, p, time = steps[way, n], momenta[way, n], times[way, n]
             if _dot(step, step) != 0:
-                times[way, n] = _cheapest(
-                    pulls[n], own, noise, step, variances[n], p, time, precision, by_term, by_axis
-                )
+                times[way, n] = _cheapest(pulls[n], own, noise, step, variances[n], p, time, by_term, by_axis)
     return momenta, times

@@ -86,7 +86,7 @@ class TruncatedLaw(ExactLaw):
         def pulls(points: Array) -> tuple[Array, Array]:
             return self.drift(points)[:, None], np.zeros(1)
 
-        return moves(pulls, Bounded(1, self._radial, 1.0), x, step, regularisation, near, rough=rough)
+        return moves(pulls, Bounded(1, self._radial, 1.0), x, step, regularisation, near)
 
     def top_speed(self, x: Array, direction: Array) -> Array:
         return dot(self.drift(x), direction) + self._radius
