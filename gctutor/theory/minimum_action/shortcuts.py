@@ -11,7 +11,7 @@ from gctutor.theory.minimum_action.mesh import resampled
 
 _MEETING = 0.01  # of a segment's length. Above two dimensions, segments that pass this near each other cross
 _AT_REST = 1e-4  # of the way to the nearest join: an end this near to where the drift vanishes is at rest
-_JOINS = (8, 4, 2)  # a new end joins the path after one over this share of its segments
+_JOINS = 5  # corners at which a new end may join the path, from the second to the middle one. A turn can be of any size
 _SEGMENTS = 24  # of a new end, when it is priced
 _WORTHWHILE = 2e-4  # of the action: a smaller saving may be only an error of the mesh
 
@@ -50,7 +50,7 @@ def with_linear_ends(law: Law, lines: Polylines, basis: Array) -> Array:
     just there, and a mesh that lacks the turn has no small step towards it.
     """
     points = lines.points.copy()
-    joins = lines.costs.shape[1] // np.array(_JOINS)
+    joins = np.geomspace(2, lines.costs.shape[1] // 2, _JOINS).round().astype(int)
     for sign in (1, -1):  # the start, and then the end, seen with time running backwards
         paths, costs = points[:, ::sign], lines.costs[:, ::sign]
         rows, rates, modes = _growing_modes(law, paths[:, 0], basis, lines.regularisation, sign)
