@@ -49,7 +49,9 @@ _FIRST_CHANGE = 0.06  # of the action: what a mesh half as fine as the first wou
 _STRIDE, _LONG_STRIDE = 10, 30
 _LEAP = 0.02  # of the changes in f along a path: if the midpoints' slopes miss more, a segment has leapt a ridge unseen
 _UNSEEN = 5  # times the share that they then miss is the least error that the mesh is taken to have
-_WORTHWHILE = 0.002  # of the action: what a restart must gain, to be restarted in its turn
+# The bias, as a share of the action, is the regularisation over the noise's variance in the direction that the path
+# needs. Where that variance is this many times below the average, the noise can barely make the path.
+_WEAK = 30
 
 
 class Stage(NamedTuple):
@@ -81,19 +83,17 @@ class Instanton:
     foretold: float = np.inf  # the action in the next stage, if that only takes away regularisation
     variance: float = 0.0  # of the noise along the path, in an average direction
     floor: float = 0.0  # the action below which errors are judged as absolute, and not as relative
-    to_beat: float = np.inf  # only if it ends below this is it worth a restart
 
-    def restarted(self) -> "Instanton | None":
-        """A copy on a coarse mesh again, if this finished path needed a very fine one. It is given only once.
+    @property
+    def may_have_kinks(self) -> bool:
+        """Whether the noise can barely make this path, and the mesh is fine enough to show how.
 
-        Such a path has kinks, and on a fine mesh Newton's method cannot slide a kink along. Restarts go on for as long
-        as each gains.
+        Such a path follows one sample's gradient for a while, and then turns sharply to another's.
         """
-        if self.doublings < _DOUBLINGS - 1 or not self.action < self.to_beat:
-            return None
-        self.to_beat = 0
-        to_beat = (1 - _WORTHWHILE) * self.action
-        return Instanton(self.points, self.basis, _DECISIVE, doublings=_FINE, to_beat=to_beat)
+        if self.latest is None or self.doublings <= _FINE:
+            return False
+        added = self.latest.regularisation[0] / self.variance
+        return bool(self.latest.bias[0] > _WEAK * added * self.latest.action[0])
 
 
 class Continuation:
@@ -107,7 +107,8 @@ class Continuation:
         """Take each path through one more stage. Those that are alike go as one stack."""
         stacks = defaultdict(list)
         for path in paths:
-            stacks[len(path.points) if path.latest else 0, path.doublings, path.basis.tobytes()].append(path)
+            corners = len(path.points) if path.latest else 0
+            stacks[corners, path.doublings, path.may_have_kinks, path.basis.tobytes()].append(path)
         with np.errstate(all="ignore"):
             for stack in stacks.values():
                 count = _STACK_SIZE // (2 ** stack[0].doublings * _FIRST_SEGMENTS * len(stack[0].basis) ** 2) + 1
@@ -152,7 +153,9 @@ class Continuation:
         rough = np.nan_to_num(np.minimum(lines.bias / lines.action, settled) / 30)
         tolerances = np.maximum(tolerance / 10 if paths[0].doublings else tolerance, rough)
         respaced = partial(self._remeshed, count=count)
-        lines, remaining, iterations = minimise(self._law, lines, basis, self._scale, respaced, tolerances, floors)
+        lines, remaining, iterations = minimise(
+            self._law, lines, basis, self._scale, respaced, tolerances, floors, slides=paths[0].may_have_kinks
+        )
         self.work += count * iterations
         remaining += tolerances * lines.action
 

@@ -260,7 +260,6 @@ class CostTable:
         entries = [entry for entry in dict.fromkeys(entries) if self.is_pending[entry]]
         if not self.start(entries) and entries:
             self._advance(self._standings(entries).contenders)
-            self._add_restarts(entries)
             self._record(entries, ceilings)
         if self.method.needs_a_strict_roadmap:
             self._add_strict_routes()
@@ -320,15 +319,6 @@ class CostTable:
         self.matrix[entry] = self._least[entry]
         self.is_pending[entry] = True
         self.version += 1
-
-    def _add_restarts(self, entries: list[Edge]) -> None:
-        """Of each entry's cheapest finished path. Only bounded noise makes kinks, and only in a plane is it quick."""
-        if self.method.plane is None or not self.graph.law.least_regularisation:
-            return
-        for entry in entries:
-            best = _cheapest(self._paths[entry])
-            if best and best.is_done and (again := best.restarted()):
-                self._paths[entry].append(again)
 
     def _add_strict_routes(self) -> None:
         """For every entry, since the generous roadmap may have sent any of them by a way that the noise finds hard."""

@@ -5,10 +5,12 @@ stiffness of a stretched string, so a large *damping* λ gives a short, smooth a
 Marquardt's method, λ falls after a step that gains what the model promised, and rises after one that does not. All the
 polylines of a stack step together, each with its own damping.
 
-Sliding a corner along the curve changes only the error of the mesh, so each corner moves *across* the curve alone. When
-that has spoilt their spacing, the corners are spread out afresh. A segment's cost depends only on its own two corners,
-so the Hessian is *banded*: zero away from its diagonal. A step thus takes a time in proportion to the number of
-segments.
+On a smooth curve, sliding a corner along it changes only the error of the mesh. So each corner moves *across* the curve
+alone, unless the curve may have kinks: a kink gets to a better place only if its corner can slide. When the moves have
+spoilt their spacing, the corners are spread out afresh.
+
+A segment's cost depends only on its own two corners, so the Hessian is *banded*: zero away from its diagonal. A step
+thus takes a time in proportion to the number of segments.
 
 References
 ----------
@@ -55,23 +57,27 @@ def minimise(
     respaced: Callable[[Array], Array],
     tolerances: Array,
     floors: Array,
+    *,
+    slides: bool = False,
 ) -> Minima:
     """A local minimum of the action near each polyline, whose corners move along the columns of `basis`.
 
     A path has converged when a step would gain less than its tolerance times the sum of its action and its floor,
-    which is a small cost that keeps an action near zero from being sought to many digits.
+    which is a small cost that keeps an action near zero from being sought to many digits. With `slides`, the corners
+    may move along the curve too.
     """
     count = len(lines.points)
+    effort = 2 if slides else 1  # a kink moves by only about one segment in a step
     lines = lines.take(np.arange(count))  # a copy
     spacing = norm(segments(lines.points))
     scales = scale(lines.points)
     damping = np.full(count, _FIRST_DAMPING)
-    history = np.full((count, _PATIENCE), np.inf)  # the actions before the latest accepted steps
+    history = np.full((count, effort * _PATIENCE), np.inf)  # the actions before the latest accepted steps
     is_open = np.isfinite(lines.action) & (spacing > 0).all(axis=1) & (basis.shape[1] > 1)  # a line has no across
     corrects = np.ones(count, bool)  # until a correction makes things far worse
     iterations = 0
 
-    for _ in range(_ITERATIONS):
+    for _ in range(effort * _ITERATIONS):
         stretch = norm(segments(lines.points)) / spacing
         if len(rows := np.flatnonzero(is_open & (stretch.max(axis=1) > _UNEVEN * stretch.min(axis=1)))):
             even = priced(law, respaced(lines.points[rows]), lines.regularisation[rows])
@@ -85,7 +91,7 @@ def minimise(
 
         before = lines.action[rows]
         negligible = tolerances[rows] * (before + floors[rows])
-        model = _Model(law, lines.take(rows), basis, damping[rows], before + floors[rows])
+        model = _Model(law, lines.take(rows), basis, damping[rows], before + floors[rows], slides=slides)
         stepped, has_converged, corrects[rows] = _damped_step(model, scales[rows], negligible, corrects[rows])
         lines.put(rows, stepped)
         damping[rows] = model.damping
@@ -100,28 +106,30 @@ def minimise(
 
 
 class _Model:
-    """The action near some polylines to second order, as a function of their inner corners' moves across them."""
+    """The action near some polylines to second order, as a function of their inner corners' moves."""
 
-    def __init__(self, law: Law, lines: Polylines, basis: Array, damping: Array, sizes: Array) -> None:
+    def __init__(self, law: Law, lines: Polylines, basis: Array, damping: Array, sizes: Array, *, slides: bool) -> None:
         self.law, self.lines, self.damping = law, lines, damping
         chords = segments(lines.points)
         lengths = norm(chords)
         tangents = chords / lengths[..., None]
-        self._across = basis @ _normals((tangents[:, 1:] + tangents[:, :-1]) @ basis)  # (paths, corners, dim, free)
+        along = (tangents[:, 1:] + tangents[:, :-1]) @ basis
+        frames = _frames(along)
+        self._ways = basis @ (frames if slides else frames[..., 1:])  # (paths, corners, dim, free)
 
         derivatives = law.derivatives(flat(midpoints(lines.points)), flat(lines.momenta))
         self.slope = gradient(lines, derivatives.x.reshape(lines.momenta.shape))
         in_start, in_both, in_end = hessians(lines, derivatives)
-        transposed = self._across.swapaxes(2, 3)
+        transposed = self._ways.swapaxes(2, 3)
         own = in_end[:, :-1] + in_start[:, 1:]  # of a corner with itself
         shared = in_both[:, 1:-1]  # and with the next one
-        self._hessian = _banded(transposed @ own @ self._across, transposed[:, :-1] @ shared @ self._across[:, 1:])
+        self._hessian = _banded(transposed @ own @ self._ways, transposed[:, :-1] @ shared @ self._ways[:, 1:])
 
         # The damping is that of a stretched string: each segment resists a change in its direction.
         self._tension = sizes[:, None] / lengths.shape[1] / lengths**2
         tension = self._tension[..., None, None]
-        own = (tension[:, :-1] + tension[:, 1:]) * np.eye(basis.shape[1] - 1)
-        self._string = _banded(own, -tension[:, 1:-1] * (transposed[:, :-1] @ self._across[:, 1:]))
+        own = (tension[:, :-1] + tension[:, 1:]) * np.eye(self._ways.shape[-1])
+        self._string = _banded(own, -tension[:, 1:-1] * (transposed[:, :-1] @ self._ways[:, 1:]))
         self._factors = np.zeros_like(self._hessian)
 
     def factorise(self, rows: Indices) -> None:
@@ -152,11 +160,11 @@ class _Model:
 
     def step(self, rows: Indices, slopes: Array) -> Array:
         """Newton's step for the inner corners of some of the paths."""
-        across = self._across[rows]
-        right = np.einsum("pci,pcij->pcj", slopes, across)
+        ways = self._ways[rows]
+        right = np.einsum("pci,pcij->pcj", slopes, ways)
         right[~np.isfinite(right)] = 0
         solution = dpbtrs(self._factors[rows].reshape(right.size, -1).T, right.ravel(), lower=1)[0]
-        return -np.einsum("pcij,pcj->pci", across, solution.reshape(right.shape))
+        return -np.einsum("pcij,pcj->pci", ways, solution.reshape(right.shape))
 
 
 def _damped_step(model: _Model, scales: Array, negligible: Array, corrects: Mask) -> tuple[Polylines, Mask, Mask]:
@@ -218,9 +226,9 @@ def _banded(diagonal: Array, beside: Array) -> Array:
     return bands.reshape(paths, -1, 2 * free)
 
 
-def _normals(tangents: Array) -> Array:
-    """For each tangent, an orthonormal basis of the directions across it, by a Householder reflection."""
+def _frames(tangents: Array) -> Array:
+    """For each tangent, orthonormal columns of which the first lies along it, by a Householder reflection."""
     mirror = tangents / np.maximum(norm(tangents), TINY)[..., None]
     mirror[..., 0] += np.where(mirror[..., 0] < 0, -1, 1)
     mirror /= norm(mirror)[..., None]
-    return np.eye(tangents.shape[-1])[:, 1:] - 2 * mirror[..., :, None] * mirror[..., None, 1:]
+    return np.eye(tangents.shape[-1]) - 2 * mirror[..., :, None] * mirror[..., None, :]
