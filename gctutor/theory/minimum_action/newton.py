@@ -41,6 +41,11 @@ _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 0.1, 1e-3, 1e8
 _GOOD, _POOR = 0.6, 0.2
 _AFTER_GOOD, _AFTER_POOR = 0.1, 6
 _SLIGHT_DAMPING = 1  # up to here, a step that promises little shows that little is left to gain
+# Corners that slid freely would zigzag to wherever the midpoint rule is kindest. So each segment resists a change in its
+# length, as if with this damping. Anything from 100 to 1000 gave the same answers on the hardest cases of the benchmark.
+_SPRING = 100
+# A kink then creeps, and each step gains little. So it is followed to gains this many times smaller, for so many steps.
+_SLIDING_GAIN, _SLIDING_ITERATIONS = 30, 160
 
 
 class Minima(NamedTuple):
@@ -67,17 +72,18 @@ def minimise(
     may move along the curve too.
     """
     count = len(lines.points)
-    effort = 2 if slides else 1  # a kink moves by only about one segment in a step
+    if slides:
+        tolerances = tolerances / _SLIDING_GAIN
     lines = lines.take(np.arange(count))  # a copy
     spacing = norm(segments(lines.points))
     scales = scale(lines.points)
     damping = np.full(count, _FIRST_DAMPING)
-    history = np.full((count, effort * _PATIENCE), np.inf)  # the actions before the latest accepted steps
+    history = np.full((count, _PATIENCE), np.inf)  # the actions before the latest accepted steps
     is_open = np.isfinite(lines.action) & (spacing > 0).all(axis=1) & (basis.shape[1] > 1)  # a line has no across
     corrects = np.ones(count, bool)  # until a correction makes things far worse
     iterations = 0
 
-    for _ in range(effort * _ITERATIONS):
+    for _ in range(_SLIDING_ITERATIONS if slides else _ITERATIONS):
         stretch = norm(segments(lines.points)) / spacing
         if len(rows := np.flatnonzero(is_open & (stretch.max(axis=1) > _UNEVEN * stretch.min(axis=1)))):
             even = priced(law, respaced(lines.points[rows]), lines.regularisation[rows])
@@ -113,20 +119,23 @@ class _Model:
         chords = segments(lines.points)
         lengths = norm(chords)
         tangents = chords / lengths[..., None]
+        self._tension = sizes[:, None] / lengths.shape[1] / lengths**2
         along = (tangents[:, 1:] + tangents[:, :-1]) @ basis
         frames = _frames(along)
         self._ways = basis @ (frames if slides else frames[..., 1:])  # (paths, corners, dim, free)
 
         derivatives = law.derivatives(flat(midpoints(lines.points)), flat(lines.momenta))
         self.slope = gradient(lines, derivatives.x.reshape(lines.momenta.shape))
-        in_start, in_both, in_end = hessians(lines, derivatives)
+        blocks = hessians(lines, derivatives)
+        if slides:
+            blocks += _springs(tangents, self._tension)
+        in_start, in_both, in_end = blocks
         transposed = self._ways.swapaxes(2, 3)
         own = in_end[:, :-1] + in_start[:, 1:]  # of a corner with itself
         shared = in_both[:, 1:-1]  # and with the next one
         self._hessian = _banded(transposed @ own @ self._ways, transposed[:, :-1] @ shared @ self._ways[:, 1:])
 
         # The damping is that of a stretched string: each segment resists a change in its direction.
-        self._tension = sizes[:, None] / lengths.shape[1] / lengths**2
         tension = self._tension[..., None, None]
         own = (tension[:, :-1] + tension[:, 1:]) * np.eye(self._ways.shape[-1])
         self._string = _banded(own, -tension[:, 1:-1] * (transposed[:, :-1] @ self._ways[:, 1:]))
@@ -214,6 +223,12 @@ def _shifted(law: Law, lines: Polylines, step: Array) -> Polylines:
     points = lines.points.copy()
     points[:, 1:-1] += step
     return priced(law, points, lines.regularisation, lines)
+
+
+def _springs(tangents: Array, tension: Array) -> Array:
+    """What `hessians` gains if each segment resists a change in its length."""
+    spring = _SPRING * tension[..., None, None] * tangents[..., :, None] * tangents[..., None, :]
+    return np.array([spring, -spring, spring])
 
 
 def _banded(diagonal: Array, beside: Array) -> Array:
