@@ -1,6 +1,6 @@
 """A sample of benchmarks/accuracy.py, and checks that its reference and its verdicts deserve trust."""
 
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -14,6 +14,8 @@ from independent.model import Model, Problem, Rings
 from independent.polish import path_cost
 
 import gctutor as gc
+from gctutor.oracles.base import law_of
+from gctutor.oracles.laws.law import Law
 
 CAMEL = "2*x^6/13+x^5/8-91*x^4/64-x^3/2+21*x^2/8+5*y^2/4+x*y"
 RING = "(x^2+y^2)*(x^2+y^2-1)^2"
@@ -49,6 +51,10 @@ def test_the_first_case_of_each_family_agrees_with_the_reference(family):
         pytest.param("data", 7, 17, 59.3464, id="a path that must settle while its mesh is still coarse"),
         pytest.param("data", 12, 19, 5.79972, id="a way that cuts the corner beside a peak"),
         pytest.param("data", 17, 41, 20.4572, id="a detour that a linear end must not cut off"),
+        pytest.param("data", 8, 23, 23.7699, id="a plain way, beside a long one that is cheap if roughly priced"),
+        pytest.param("data", 19, 30, 11.4046, id="a narrow straight channel"),
+        pytest.param("data", 19, 48, 0.349983, id="a tiny hook at the start, in a difference of large costs"),
+        pytest.param("data", 3, 36, 24.7433, id="a kink that begins in the wrong place"),
         pytest.param("rings", 19, 5, 0.519777, id="the cheapest place to cross between two rings"),
         pytest.param("rings", 1, 1, 0.684491, id="a variance of f, in a box whose centre is very high"),
     ],
@@ -158,8 +164,26 @@ def test_a_sharp_turn_is_not_given_up_for_what_it_costs_on_a_coarse_mesh():
         assert gc.least_action_path(oracle, "p1", end).action == pytest.approx(4.2503, rel=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:A least-action path did not converge")
-def test_a_kink_in_the_wrong_place_is_moved_by_a_restart():
-    """The first path settles at 26.7, and the reference finds 24.7433. So rough a path may be left in some doubt."""
-    case = make_case("data", 3, 36)
-    assert gc.least_action_path(oracle_of(case), case.start, case.end).action == pytest.approx(24.7433, rel=0.03)
+def test_a_free_slide_along_a_ring_is_not_in_doubt():
+    assert_agrees(make_case("rings", 4, 17), Answer(0, 0, 1e-3))
+
+
+def test_a_kink_slides_to_the_end_of_its_channel():
+    """With its kinks left where they first lie, this path costs over 200. The reference's own search finds none."""
+    case = make_case("data", 8, 31)
+    path = gc.least_action_path(oracle_of(case), case.start, case.end)
+    assert path.action < 125
+    assert path.action == pytest.approx(path_cost(Model(case.problem), path.points, 1e4), rel=2e-3)
+
+
+@pytest.mark.parametrize(("number", "seed"), [(8, 23), (19, 30)])
+def test_the_prices_of_moves_are_right_where_one_sample_outweighs_the_rest(number, seed):
+    case, rng = make_case("data", number, seed), np.random.default_rng(0)
+    points, steps = rng.uniform(-3, 3, (2000, 2)), rng.normal(size=(2000, 2))
+    expected, with_more_reach = (Model(case.problem).cost(points, steps, cap) for cap in (1e3, 1e4))
+    is_possible = with_more_reach < 1.0001 * expected
+    assert is_possible.mean() > 0.3
+    law = law_of(oracle_of(case))
+    for move in (law.move, partial(Law.move, law)):  # compiled, and as for a noise that gives only its H
+        prices = move(points[is_possible], steps[is_possible], 1e-10, rough=True).cost
+        assert prices == pytest.approx(expected[is_possible], rel=1e-3, abs=1e-6)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gctutor.core.errors import warn
-from gctutor.core.geometry import apply, dot
+from gctutor.core.geometry import apply, dot, norm
 from gctutor.core.inputs import Array, Indices
 
 # Takes which of the points, and a momentum for each. Returns H, ∂H/∂p and ∂²H/∂p².
@@ -20,6 +20,9 @@ Local = Callable[[Indices, Array], tuple[Array, Array, Array]]
 # a rough cost: where one sample outweighs the rest, the first steps gain little while the answer is still far away.
 _PRECISION = 1e-7
 _ITERATIONS = 100  # only a move that is all but impossible needs more than ten
+# The longest step in a search for a move, in lengths of the momentum. Where one sample has all the tilted weight, H is
+# straight, and Newton's step would land so far out that the search might never come back.
+GROWTH = 4
 _CACHED = 400_000  # numbers: three megabytes
 
 
@@ -128,6 +131,8 @@ def cheapest_move(local: Local, step: Array, regularisation: Array, near: Move |
         rate = np.clip(modelled, rate / 3, rate * 3)
         direction = rate[:, None] * to_step - to_slope
         gain = dot(direction, rate[:, None] * v - slope)
+        longest = np.where(p.any(axis=1), GROWTH * norm(p), np.inf)
+        direction /= np.maximum(norm(direction) / longest, 1)[:, None]
         before = p
         p, state = _ascend(local, active, p, state, direction, rate[:, None] * v)
         momentum[active] = p

@@ -10,7 +10,7 @@ import numpy as np
 from gctutor.core.compiling import cached, inlined, inner
 from gctutor.core.geometry import dot
 from gctutor.core.inputs import Array
-from gctutor.oracles.laws.local import Move, pieces
+from gctutor.oracles.laws.local import GROWTH, Move, pieces
 
 _ITERATIONS = 200  # a move that is all but impossible can need over a hundred
 _PRECISION = 1e-6  # the relative gain at which a search stops. Its last Newton step squares that
@@ -205,6 +205,8 @@ def _cheapest(
                 p[i] += to_slope[i]
             return 1 / rate
         length = 1.0
+        if 0 < GROWTH**2 * _dot(p, p) < _dot(to_slope, to_slope):
+            length = GROWTH * math.sqrt(_dot(p, p) / _dot(to_slope, to_slope))
         for _ in range(60):  # Armijo's rule
             for i in range(dim):
                 trial[i] = p[i] + length * to_slope[i]

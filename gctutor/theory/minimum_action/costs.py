@@ -39,6 +39,7 @@ from gctutor.theory.minimum_action.roadmap import Plane, Roadmap, plane_of
 # On the relative error of an action, before the extrapolation that removes most of it. An energy can be a small
 # difference of costs, so the first is tight. The second is for models in which a path takes over a tenth of a second.
 _TOLERANCE, _LARGE_TOLERANCE = 5e-4, 2e-3
+_NOTHING = 1e-9  # of the cost of a usual climb: a smaller doubt is none, as on a free slide along a ring
 
 # Regularisations, as shares of the noise's variance. The generous roadmap has some, and the strict one next to none.
 _GENEROUS_ROADMAP = 1e-3  # opens channels that are narrower than the roadmap's jumps can follow
@@ -312,7 +313,8 @@ class CostTable:
         self.version += 1
         for entry in self._doubts.keys() & entries:
             del self._doubts[entry]
-        for row in np.flatnonzero(is_useful & (doubt < lowest)):
+        nothing = _NOTHING * np.nan_to_num(self.graph.usual_climb, posinf=0)
+        for row in np.flatnonzero(is_useful & (doubt < lowest - nothing)):
             self._doubts[entries[row]] = max(doubt[row], least[row])
 
     def _reopen(self, entry: Edge) -> None:
