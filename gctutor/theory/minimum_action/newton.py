@@ -41,8 +41,8 @@ _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 0.1, 1e-3, 1e8
 _GOOD, _POOR = 0.6, 0.2
 _AFTER_GOOD, _AFTER_POOR = 0.1, 6
 _SLIGHT_DAMPING = 1  # up to here, a step that promises little shows that little is left to gain
-# Corners that slid freely would zigzag to wherever the midpoint rule is kindest. So each segment resists a change in its
-# length, as if with this damping. Anything from 100 to 1000 gave the same answers on the hardest cases of the benchmark.
+# Corners that slid freely would zigzag to wherever the midpoint rule is kindest. So each segment resists a change in
+# its length, as if with this damping. On the benchmark's hardest cases, 100 and 1000 give the same answers.
 _SPRING = 100
 # A kink then creeps, and each step gains little. So it is followed to gains this many times smaller, for so many steps.
 _SLIDING_GAIN, _SLIDING_ITERATIONS = 30, 160
