@@ -112,11 +112,12 @@ def compare(case, expected):
 
 
 def _paths_of(case):
-    """gctutor's path for the question, or for an energy all that it finds from a minimum to a saddle."""
+    """gctutor's path for the question, or for an energy all that it finds from the start or a minimum to a saddle."""
     oracle, ends, paths = oracle_of(case), [(case.start, case.end)], []
     if case.end is None:
         rests = oracle.landscape.critical_components
-        ends = product([c for c in rests if c.kind == "minimum"], [c for c in rests if c.kind == "saddle"])
+        minima, saddles = ([c for c in rests if c.kind == kind] for kind in ("minimum", "saddle"))
+        ends = product([case.start, *minima], saddles)
     for tail, head in ends:
         with suppress(gc.GCTutorError), collected_warnings():
             path = gc.least_action_path(oracle, tail, head)

@@ -64,11 +64,12 @@ class Stage(NamedTuple):
 
 @dataclass(eq=False)
 class Instanton:
-    """A path on its way to least action. It begins as its first four fields."""
+    """A path on its way to least action. It begins as its first five fields."""
 
     points: Array
     basis: Array  # of the directions in which its corners may move
     regularisation: float  # for the next stage, as a share of the noise's variance
+    doublings: int = 0  # of the segments, by the next stage
     is_route: bool = False  # whether it began on a roadmap
 
     action: float = np.inf  # the best estimate so far. It is infinite at first, and for a path beyond the noise
@@ -76,7 +77,6 @@ class Instanton:
     is_done: bool = False
     latest: Polylines | None = None  # a stack of one, from the last stage
 
-    doublings: int = 0  # of the segments, by the next stage
     is_mesh_new: bool = True  # in the next stage
     coarser: Stage | None = None  # the last stage on the mesh before that stage's
     mesh_error: float = np.inf  # as a share of the action: how much it changed when the segments were last doubled

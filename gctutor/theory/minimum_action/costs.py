@@ -347,9 +347,12 @@ class CostTable:
             return {}
         if strict not in self._routes:
             self._routes[strict] = initial_paths.Routes(self.method.roadmap(strict=strict), self.starts, self.ends)
-        regularisation = _FROM_A_ROUTE / 100**strict
-        routes = self._routes[strict].between(entries)
-        return {entry: self._instantons(lines, regularisation, is_route=True) for entry, lines in routes.items()}
+        doublings = int(strict)  # a strict route zigzags, and the coarsest mesh would cut its corners
+        regularisation = _FROM_A_ROUTE / 100**doublings
+        return {
+            entry: self._instantons(lines, regularisation, doublings, is_route=True)
+            for entry, lines in self._routes[strict].between(entries).items()
+        }
 
     def _local_guesses(self, entry: Edge) -> list[Array]:
         graph, (start, end) = self.graph, entry
@@ -377,7 +380,7 @@ class CostTable:
         return initial_paths.straight_line(self.starts, entry[0], self.ends, entry[1])
 
     def _instantons(
-        self, guesses: Iterable[Array], regularisation: float, *, is_route: bool = False
+        self, guesses: Iterable[Array], regularisation: float, doublings: int = 0, *, is_route: bool = False
     ) -> list[Instanton]:
         """A path cannot leave the invariant subspace of its start."""
         paths = []
@@ -385,9 +388,8 @@ class CostTable:
             subspace = self.method.certificates.subspace(guess[0])
             if subspace.dim and subspace.holds(guess[-1]):
                 needed = self.graph.law.least_regularisation or (not is_route and subspace.dim > 2)
-                paths.append(
-                    Instanton(subspace.projected(guess), subspace.basis, regularisation * bool(needed), is_route)
-                )
+                points = subspace.projected(guess)
+                paths.append(Instanton(points, subspace.basis, regularisation * bool(needed), doublings, is_route))
         return paths
 
     def _may_stay(self, entry: Edge) -> bool:
