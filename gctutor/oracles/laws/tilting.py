@@ -14,6 +14,7 @@ from gctutor.oracles.laws.local import GROWTH, Move, pieces
 
 _ITERATIONS = 200  # a move that is all but impossible can need over a hundred
 _PRECISION = 1e-6  # the relative gain at which a search stops. Its last Newton step squares that
+_SHORT = 1e-3  # a step with less relative gain than this leaves H's curvature as it was, which saves finding it again
 _NEGLIGIBLE = -40.0  # the logarithm of a weight that is lost in rounding
 
 
@@ -112,6 +113,14 @@ def _tilt(pulls: Array, shares: Array, noise: Bounded, variance: float, p: Array
 
 
 @inlined
+def _slope(pulls: Array, noise: Bounded, variance: float, p: Array, weights: Array, slope: Array) -> None:
+    """∂H₁/∂p, given the tilted probabilities."""
+    sideways = _radial(noise.radial, _dot(p, p))[1]
+    for i in range(len(p)):
+        slope[i] = _dot(weights, pulls[i]) + (sideways + variance) * p[i]
+
+
+@inlined
 def _derivatives(
     pulls: Array, noise: Bounded, variance: float, p: Array, by_term: Array, slope: Array, factor: Array
 ) -> None:
@@ -185,8 +194,12 @@ def _cheapest(
     if not is_warm:
         value = 0.0  # exactly, or where the drift is zero too the time would be set by rounding
     rate = 1 / time if is_warm else 0.0
+    is_factor_stale = True
     for iteration in range(_ITERATIONS):
-        _derivatives(pulls, noise, variance, p, by_term, slope, factor)
+        if is_factor_stale:
+            _derivatives(pulls, noise, variance, p, by_term, slope, factor)
+        else:
+            _slope(pulls, noise, variance, p, weights, slope)
         _solve(factor, step, to_step)
         _solve(factor, slope, to_slope)
         # The rate at which a quadratic model of H would put the next momentum on H = 0.
@@ -217,6 +230,8 @@ def _cheapest(
         for i in range(dim):
             p[i] = trial[i]
         value = new
+        is_short = length == 1 and gain <= _SHORT * min(size, 1.0)
+        is_factor_stale = not (is_short and is_factor_stale)  # so each serves at most twice
     for i in range(dim):
         p[i] = math.nan
     return math.nan

@@ -11,7 +11,7 @@ from gctutor.theory.minimum_action.mesh import resampled
 
 _MEETING = 0.01  # of a segment's length. Above two dimensions, segments that pass this near each other cross
 _AT_REST = 1e-4  # of the way to the nearest join: an end this near to where the drift vanishes is at rest
-_JOINS = 5  # corners at which a new end may join the path, from the second to the middle one. A turn can be of any size
+_JOINS = 4  # corners at which a new end may join the path, from the second to the middle one. A turn can be of any size
 _SEGMENTS = 24  # of a new end, when it is priced
 _WORTHWHILE = 2e-4  # of the action: a smaller saving may be only an error of the mesh
 
