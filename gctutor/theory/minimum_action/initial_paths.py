@@ -62,7 +62,15 @@ class Routes:
             return found
         if len(overshot := leaves[self._overshot(tree, root)[leaves]]):
             found |= self._direct_routes(self._tree(root, past_wells=True), root, overshot)
-        return found
+        return found | {saddle: [self._cut_short(tree, saddle)] for saddle in overshot.tolist() if saddle not in found}
+
+    def _cut_short(self, tree: Tree, saddle: int) -> Array:
+        """The direct part of the route to a saddle as far as its nearest point, and from there straight to it."""
+        (route,) = self._roadmap.routes(tree, np.array([saddle]))
+        route = route[route >= 0]
+        points = self._roadmap.points[route[~tree.indirect[self._graph.size + route]]]
+        end = self._roadmap.points[route[-1]]
+        return np.vstack([points[: norm(points - end).argmin() + 1], end])
 
     def _overshot(self, tree: Tree, root: int) -> Mask:
         """The saddles that a route slips past on its way into a well, and reaches only by climbing back.
@@ -83,7 +91,9 @@ class Routes:
         is_direct = ~tree.indirect[nodes] & np.isfinite(costs)
         leaves, nodes, costs = leaves[is_direct], nodes[is_direct], costs[is_direct]
         routes = self._roadmap.routes(tree, nodes)
-        brushes = self._brushes(root, leaves, routes, costs)
+        # From one point, even a slight saving counts: an energy is a difference of costs, and may be as slight.
+        is_thorough = not self._outward and len(self._leaves) == 1
+        brushes = np.zeros(len(leaves), bool) if is_thorough else self._brushes(root, leaves, routes, costs)
 
         found = {}
         first = self._roots.samples(root)[: self._roots.are_ordinary]
