@@ -58,6 +58,7 @@ def test_the_first_case_of_each_family_agrees_with_the_reference(family):
         pytest.param("data", 19, 48, 0.349983, id="a tiny hook at the start, in a difference of large costs"),
         pytest.param("data", 3, 36, 24.7433, id="a kink that begins in the wrong place"),
         pytest.param("data", 4, 64, 7.60982, id="a zigzag that the coarsest mesh would cut"),
+        pytest.param("data", 18, 69, 26.1203, id="the cheaper of two close valleys"),
         pytest.param("rings", 19, 5, 0.519777, id="the cheapest place to cross between two rings"),
         pytest.param("rings", 1, 1, 0.684491, id="a variance of f, in a box whose centre is very high"),
     ],

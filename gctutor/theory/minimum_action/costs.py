@@ -43,7 +43,7 @@ _NOTHING = 1e-9  # of the cost of a usual climb: a smaller doubt is none, as on 
 
 # Regularisations, as shares of the noise's variance. The generous roadmap has some, and the strict one next to none.
 _GENEROUS_ROADMAP = 1e-3  # opens channels that are narrower than the roadmap's jumps can follow
-_FROM_A_ROUTE = 1e-4  # a route already suits the noise, and more would drag it back to the flow
+_FROM_A_ROUTE, _FROM_A_STRICT_ROUTE = 1e-4, 1e-6  # a route already suits the noise: more would drag it back to the flow
 _LEANING = 0.1  # of a route's action: with more bias than this, the generous roadmap's prices were far too low
 _FROM_THE_FLOW = 0.1  # with this much the noise is nearly isotropic, so the reversed flow is nearly right
 
@@ -347,8 +347,9 @@ class CostTable:
             return {}
         if strict not in self._routes:
             self._routes[strict] = initial_paths.Routes(self.method.roadmap(strict=strict), self.starts, self.ends)
-        doublings = int(strict)  # a strict route zigzags, and the coarsest mesh would cut its corners
-        regularisation = _FROM_A_ROUTE / 100**doublings
+        # A bounded noise's route may zigzag in a narrow channel, which the coarsest mesh would cut or leave.
+        doublings = int(self.graph.law.least_regularisation > 0)
+        regularisation = _FROM_A_STRICT_ROUTE if strict else _FROM_A_ROUTE
         return {
             entry: self._instantons(lines, regularisation, doublings, is_route=True)
             for entry, lines in self._routes[strict].between(entries).items()
