@@ -92,8 +92,13 @@ def _radial(table: Array, square: float) -> tuple[float, float, float]:
 
 
 @inlined
-def _tilt(pulls: Array, shares: Array, noise: Bounded, variance: float, p: Array, weights: Array) -> float:
-    """H₁(p), with Gaussian noise of this variance added. Leaves the terms' tilted probabilities in `weights`."""
+def _tilt(
+    pulls: Array, shares: Array, noise: Bounded, variance: float, p: Array, weights: Array
+) -> tuple[float, float, float]:
+    """H₁(p), with Gaussian noise of this variance added, and the curvatures of its round part across p and along it.
+
+    Leaves the terms' tilted probabilities in `weights`.
+    """
     terms = range(len(weights))
     for k in terms:
         weights[k] = shares[k]
@@ -109,41 +114,33 @@ def _tilt(pulls: Array, shares: Array, noise: Bounded, variance: float, p: Array
         total += weights[k]
     for k in terms:
         weights[k] *= 1 / total
-    return top + math.log(total) + _radial(noise.radial, _dot(p, p))[0] + variance * _dot(p, p) / 2
-
-
-@inlined
-def _slope(pulls: Array, noise: Bounded, variance: float, p: Array, weights: Array, slope: Array) -> None:
-    """∂H₁/∂p, given the tilted probabilities."""
-    sideways = _radial(noise.radial, _dot(p, p))[1]
-    for i in range(len(p)):
-        slope[i] = _dot(weights, pulls[i]) + (sideways + variance) * p[i]
-
-
-@inlined
-def _derivatives(
-    pulls: Array, noise: Bounded, variance: float, p: Array, by_term: Array, slope: Array, factor: Array
-) -> None:
-    """∂H₁/∂p, and the Cholesky factor of ∂²H₁/∂p². The first row of `by_term` holds the tilted probabilities."""
-    weights, weighted, centred = by_term[0], by_term[1], by_term[2:]
     square = _dot(p, p)
-    _, sideways, outward = _radial(noise.radial, square)
+    radial, sideways, outward = _radial(noise.radial, square)
+    return top + math.log(total) + radial + variance * square / 2, sideways + variance, outward + variance
+
+
+@inlined
+def _curvature(
+    by_term: Array, pulls: Array, mean: Array, p: Array, sideways: float, outward: float, out: Array
+) -> None:
+    """The upper triangle of ∂²H₁/∂p². The first row of `by_term` holds the tilted probabilities."""
+    weights, weighted, centred = by_term[0], by_term[1], by_term[2:]
+    extra = (outward - sideways) / max(_dot(p, p), 1e-300)
     for i in range(len(p)):
-        mean = _dot(weights, pulls[i])
         for k in range(len(weights)):
-            centred[i, k] = pulls[i, k] - mean
+            centred[i, k] = pulls[i, k] - mean[i]
             weighted[k] = weights[k] * centred[i, k]
-        slope[i] = mean + (sideways + variance) * p[i]
-        along = (outward - sideways) * p[i] / max(square, 1e-300)
         for j in range(i + 1):
-            factor[j, i] = _dot(weighted, centred[j]) + along * p[j]
-        factor[i, i] += sideways + variance
-    _cholesky(factor, variance)
+            out[j, i] = _dot(weighted, centred[j]) + extra * p[i] * p[j]
+        out[i, i] += sideways
 
 
 @inlined
 def _cholesky(matrix: Array, least: float) -> None:
-    """Replace the upper triangle with U, where UᵀU is the matrix. No pivot falls below `least`, or into rounding."""
+    """Replace the upper triangle with U, where UᵀU is the matrix. No pivot falls below `least`, or into rounding.
+
+    The diagonal is kept as its reciprocals, since dividing is slow.
+    """
     for i in range(len(matrix)):
         row = matrix[i, i:]
         rounding = 1e-15 * row[0]
@@ -151,9 +148,9 @@ def _cholesky(matrix: Array, least: float) -> None:
             above, multiple = matrix[m, i:], matrix[m, i]
             for j in range(len(row)):
                 row[j] -= multiple * above[j]
-        row[0] = root = math.sqrt(max(row[0], least, rounding))
+        row[0] = reciprocal = 1 / math.sqrt(max(row[0], least, rounding))
         for j in range(1, len(row)):
-            row[j] /= root
+            row[j] *= reciprocal
 
 
 @inlined
@@ -162,12 +159,12 @@ def _solve(factor: Array, right: Array, result: Array) -> None:
         entry = right[i]
         for j in range(i):
             entry -= factor[j, i] * result[j]
-        result[i] = entry / factor[i, i]
+        result[i] = entry * factor[i, i]
     for i in range(len(right) - 1, -1, -1):
         entry = result[i]
         for j in range(i + 1, len(right)):
             entry -= factor[i, j] * result[j]
-        result[i] = entry / factor[i, i]
+        result[i] = entry * factor[i, i]
 
 
 @cached(error_model="numpy", _nrt=False)
@@ -184,22 +181,25 @@ def _cheapest(
 ) -> float:
     """From a first guess at p and the time. Leaves the momentum in p and returns the time, or NaN in both."""
     dim, weights = len(p), by_term[0]
-    slope, to_step, to_slope, trial, factor = by_axis[0], by_axis[1], by_axis[2], by_axis[3], by_axis[4:]
-    value = _tilt(pulls, shares, noise, variance, p, weights)
+    mean, slope, to_step, to_slope, trial = by_axis[0], by_axis[1], by_axis[2], by_axis[3], by_axis[4]
+    factor = by_axis[5:]
+    value, sideways, outward = _tilt(pulls, shares, noise, variance, p, weights)
     is_warm = time > 0 and _dot(p, step) > time * (value + 1e-14)  # it beats p = 0 by more than rounding
     if time != 0 and not is_warm:
         for i in range(dim):
             p[i] = 0.0
-        value = _tilt(pulls, shares, noise, variance, p, weights)
+        value, sideways, outward = _tilt(pulls, shares, noise, variance, p, weights)
     if not is_warm:
         value = 0.0  # exactly, or where the drift is zero too the time would be set by rounding
     rate = 1 / time if is_warm else 0.0
     is_factor_stale = True
     for iteration in range(_ITERATIONS):
+        for i in range(dim):
+            mean[i] = _dot(weights, pulls[i])
+            slope[i] = mean[i] + sideways * p[i]
         if is_factor_stale:
-            _derivatives(pulls, noise, variance, p, by_term, slope, factor)
-        else:
-            _slope(pulls, noise, variance, p, weights, slope)
+            _curvature(by_term, pulls, mean, p, sideways, outward, factor)
+            _cholesky(factor, variance)
         _solve(factor, step, to_step)
         _solve(factor, slope, to_slope)
         # The rate at which a quadratic model of H would put the next momentum on H = 0.
@@ -223,7 +223,7 @@ def _cheapest(
         for _ in range(60):  # Armijo's rule
             for i in range(dim):
                 trial[i] = p[i] + length * to_slope[i]
-            new = _tilt(pulls, shares, noise, variance, trial, weights)
+            new, sideways, outward = _tilt(pulls, shares, noise, variance, trial, weights)
             if length * (push - 0.2 * gain) >= new - value - 1e-14 * (1 + size):
                 break
             length /= 3
@@ -247,14 +247,26 @@ def _all_moves(
     momenta: Array,
     times: Array,
 ) -> tuple[Array, Array]:
-    """For steps of shape (any, points, dim) and pulls of shape (points, dim, terms), from guesses or from zeros."""
+    """For steps of shape (any, points, dim) and pulls of shape (points, dim, terms).
+
+    A move whose guess is zero starts from the answer to the one before, which is usually much like it.
+    """
     ways, points, dim = steps.shape
     by_term = np.zeros((2 + dim, shares.shape[1]))
-    by_axis = np.zeros((4 + dim, dim))
+    by_axis = np.zeros((5 + dim, dim))
     for n in range(points):
         own = shares[n % len(shares)]
         for way in range(ways):
             step, p, time = steps[way, n], momenta[way, n], times[way, n]
-            if _dot(step, step) != 0:
-                times[way, n] = _cheapest(pulls[n], own, noise, step, variances[n], p, time, by_term, by_axis)
+            if _dot(step, step) == 0:
+                continue
+            if time == 0 and n > 0 and times[way, n - 1] > 0:
+                before = steps[way, n - 1]
+                time = times[way, n - 1] * math.sqrt(_dot(step, step) / _dot(before, before))
+                for i in range(dim):
+                    p[i] = momenta[way, n - 1, i]
+            for guess in (time, math.nan):  # a search that a guess leads astray starts again without it
+                times[way, n] = _cheapest(pulls[n], own, noise, step, variances[n], p, guess, by_term, by_axis)
+                if times[way, n] > 0:
+                    break
     return momenta, times

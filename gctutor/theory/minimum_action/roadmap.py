@@ -107,12 +107,20 @@ class Roadmap:
         nearest = self._index.query(self._index.data, count + 1)[1][:, 1:]
         return np.arange(len(self.points)).repeat(count), nearest.ravel()
 
+    def _pairs(self) -> tuple[Indices, Indices]:
+        """Each pair of neighbours once. They go round each point in turn, so that each jump is like the one before."""
+        tails, heads = self.neighbours(_NEIGHBOURS)
+        keys = np.sort(np.minimum(tails, heads) * len(self.points) + np.maximum(tails, heads))
+        tails, heads = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(self.points))
+        x, y = self._index.data.T
+        angles = np.arctan2(y[heads] - y[tails], x[heads] - x[tails])
+        order = np.argsort(2 * np.pi * tails + angles, kind="stable")
+        return tails[order], heads[order]
+
     @cached_property
     def _jumps(self) -> csr_array:
         """The cost from each node to each neighbour. A component is joined to its own points for nothing."""
-        tails, heads = self.neighbours(_NEIGHBOURS)
-        keys = np.sort(np.minimum(tails, heads) * len(self.points) + np.maximum(tails, heads))
-        pairs = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(self.points))  # each just once
+        pairs = self._pairs()
         forth, back = self._costs(self.points, *pairs, (1, -1))
         here, there = (self.graph.size + points for points in pairs)
         members = self.graph.size + np.arange(len(self._owners))
@@ -195,6 +203,7 @@ class Roadmap:
                 costs[:, batch] = [np.bincount(jump, part) for part in parts]
                 bar.update(len(a))
         typical = np.quantile(costs[costs > 0], 0.25) if (costs > 0).any() else 1.0
+        typical = min(typical, self.graph.usual_climb)  # since most jumps may be beyond the noise
         return np.nan_to_num(costs, nan=1e150).clip(0, 1e150) + 1e-6 * typical  # of free routes, the shortest
 
     def _forgiven(self, jumps: Array, drift: Array) -> Array:
