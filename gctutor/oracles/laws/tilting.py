@@ -167,7 +167,7 @@ def _solve(factor: Array, right: Array, result: Array) -> None:
         result[i] = entry * factor[i, i]
 
 
-@cached(error_model="numpy", _nrt=False)
+@inlined  # as a call it runs a third slower, though only once it is loaded from the cache
 def _cheapest(
     pulls: Array,
     shares: Array,
