@@ -86,14 +86,14 @@ class Instanton:
 
     @property
     def may_have_kinks(self) -> bool:
-        """Whether the noise can barely make this path, and the mesh is fine enough to show how.
+        """Whether the noise can make this path, but barely, and the mesh is fine enough to show how.
 
         Such a path follows one sample's gradient for a while, and then turns sharply to another's.
         """
         if self.latest is None or self.doublings <= _FINE:
             return False
         added = self.latest.regularisation[0] / self.variance
-        return bool(self.latest.bias[0] > _WEAK * added * self.latest.action[0])
+        return bool(_WEAK * added < self.latest.bias[0] / self.latest.action[0] <= _SMALL_BIAS)
 
 
 class Continuation:
