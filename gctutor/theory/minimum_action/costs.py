@@ -65,7 +65,7 @@ class Method:
         self.components = Sites.of_components(graph)
         self.roadmaps: list[Roadmap] = []
         self.certificates = Certificates(graph, self.roadmaps)
-        self.needs_a_strict_roadmap = False
+        self.hard_paths: list[Array] = []  # the first that called for the strict roadmap, if any have
         self.bar: Any = None
         dim, rows = graph.landscape.dim, len(function_of(graph.landscape).rows)
         self._seconds = _SEGMENT_SECONDS + _ENTRY_SECONDS * rows * dim + _MATRIX_SECONDS * dim**3
@@ -89,11 +89,13 @@ class Method:
         return plane_of(graph)
 
     def roadmap(self, *, strict: bool = False) -> Roadmap:
-        """The generous one may choose a slope that is just too steep, over a longer way that is not."""
-        regularisations = [_GENEROUS_ROADMAP, self.graph.law.least_regularisation]
+        """The generous one may choose a slope that is just too steep, or the costlier of two narrow channels."""
+        graph = self.graph
         assert self.plane is not None
-        while len(self.roadmaps) <= strict:
-            self.roadmaps.append(Roadmap(self.graph, self.plane, regularisations[len(self.roadmaps)]))
+        if not self.roadmaps:
+            self.roadmaps.append(Roadmap(graph, self.plane, _GENEROUS_ROADMAP))
+        if strict and len(self.roadmaps) == 1:
+            self.roadmaps.append(Roadmap(graph, self.plane, graph.law.least_regularisation, self.hard_paths))
         return self.roadmaps[strict]
 
     def can_spare(self, paths: int) -> bool:
@@ -262,7 +264,7 @@ class CostTable:
         if not self.start(entries) and entries:
             self._advance(self._standings(entries).contenders)
             self._record(entries, ceilings)
-        if self.method.needs_a_strict_roadmap:
+        if self.method.hard_paths:
             self._add_strict_routes()
         return self.version != version
 
@@ -298,8 +300,8 @@ class CostTable:
         self.method.continuation.advance(paths, self._tolerance)
         if self.method.bar is not None:
             self.method.bar.update(len(paths))
-        if self.graph.law.least_regularisation and any(map(_was_misled, paths)):
-            self.method.needs_a_strict_roadmap = True
+        if self.method.roadmaps and self.graph.law.least_regularisation and not self.method.hard_paths:
+            self.method.hard_paths = [path.points for path in paths if _is_hard(path)]
 
     def _record(self, entries: list[Edge], ceilings: Array | None = None) -> None:
         _, is_pending, lowest, estimate, doubt = self._standings(entries)
@@ -347,8 +349,7 @@ class CostTable:
             return {}
         if strict not in self._routes:
             self._routes[strict] = initial_paths.Routes(self.method.roadmap(strict=strict), self.starts, self.ends)
-        # A bounded noise's route may zigzag in a narrow channel, which the coarsest mesh would cut or leave.
-        doublings = int(self.graph.law.least_regularisation > 0)
+        doublings = int(strict)  # it zigzags in narrow channels, which the coarsest mesh would cut or leave
         regularisation = _FROM_A_STRICT_ROUTE if strict else _FROM_A_ROUTE
         return {
             entry: self._instantons(lines, regularisation, doublings, is_route=True)
@@ -410,8 +411,10 @@ def _cheapest(paths: Iterable[Instanton]) -> Instanton | None:
     return min(paths, key=lambda path: path.action if path.is_done else np.inf, default=None)
 
 
-def _was_misled(path: Instanton) -> bool:
-    """Whether a route is beyond the noise, or leans on the regularisation."""
+def _is_hard(path: Instanton) -> bool:
+    """Whether the noise can barely make a path, or it is a route that is beyond the noise or leans on added noise."""
+    if path.may_have_kinks:
+        return True
     if not path.is_route:
         return False
     return path.lower == np.inf or bool(path.latest and path.latest.bias[0] > _LEANING * path.latest.action[0])

@@ -14,6 +14,7 @@ high-dimensional configuration spaces", IEEE Transactions on Robotics and Automa
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -31,10 +32,12 @@ from gctutor.theory.minimum_action.mesh import resampled, scaled_lengths
 
 _POINTS, _POINTS_A_COMPONENT, _MOST_POINTS = 3000, 200, 40_000  # with these a route's cost is right to a few per cent
 _NEIGHBOURS = 32  # that each point jumps to, which are about 0.2 radians apart
+_CROWD, _CROWD_WIDTH = 2000, 0.6  # more points that may be put beside some paths, and within how many local scales
 _REACH = 6  # extents from the components' centre that are searched, however small the box
 _FLAT = 0.02  # of the extent: components and orbits that stay this near a plane lie in it
 _FORGIVEN = 0.05  # radians between a jump and the flow. No jump follows it exactly, yet sliding down must be free
 _GAUSS = 12**-0.5  # the two points of Gauss's rule lie this far from the middle
+_SQUARE = np.array([[-1.0, 1.0], [-1.0, 1.0]])
 _BATCH = 16_384  # jumps priced at once, so that they stay in the processor's cache
 
 
@@ -84,13 +87,18 @@ class Roadmap:
     """Its nodes are the components, then its `points`, and last a spare one for an ordinary root.
 
     `regularisation` is the share of the noise's variance that is added as a Gaussian, to let routes bend a little.
+    More points crowd beside the `paths`, so that narrow channels there do not fall between them.
     """
 
-    def __init__(self, graph: HeteroclinicGraph, plane: Plane, regularisation: float) -> None:
+    def __init__(
+        self, graph: HeteroclinicGraph, plane: Plane, regularisation: float, paths: Sequence[Array] = ()
+    ) -> None:
         self.graph, self.plane = graph, plane
         self._regularisation = regularisation * graph.variance if graph.law.least_regularisation else 0.0
         with np.errstate(all="ignore"):
             scattered, fineness = _scattered(graph, plane)
+            if paths:
+                scattered = np.vstack([scattered, _crowd(graph, plane, np.vstack(paths))])
             scattered = scattered[np.isfinite(graph.landscape.gradient(scattered)).all(axis=1)]
         members = [_thinned(samples, fineness * graph.scale(samples).min()) for samples in graph.samples]
         orbits = [_spaced(graph, orbit, fineness) for branches in graph.orbits.values() for orbit in branches]
@@ -189,15 +197,16 @@ class Roadmap:
             drifts = law.drift(points)
             for first in range(0, len(starts), _BATCH):
                 batch = slice(first, first + _BATCH)
-                a, b = starts[batch], ends[batch]
+                a, b = points.take(starts[batch], 0), points.take(ends[batch], 0)  # far quicker than indexing
+                at_a, at_b = drifts.take(starts[batch], 0), drifts.take(ends[batch], 0)
                 # Where the drift turns, as across a valley, the midpoint alone would make a zigzag look cheap.
                 # Such a jump is priced in two halves, at the points of Gauss's rule.
-                turns = norm(drifts[b] - drifts[a]) > 0.5 * norm(drifts[b] + drifts[a])
+                turns = norm(at_b - at_a) > 0.5 * norm(at_b + at_a)
                 jump = np.r_[np.arange(len(a)), np.flatnonzero(turns)]
                 t = np.r_[0.5 - _GAUSS * turns, np.full(turns.sum(), 0.5 + _GAUSS)][:, None]
-                x = (1 - t) * points[a[jump]] + t * points[b[jump]]
-                drift = (1 - t) * drifts[a[jump]] + t * drifts[b[jump]]
-                chords = (points[b] - points[a])[jump] / (1 + turns[jump, None])
+                x = (1 - t) * a.take(jump, 0) + t * b.take(jump, 0)
+                drift = (1 - t) * at_a.take(jump, 0) + t * at_b.take(jump, 0)
+                chords = (b - a).take(jump, 0) / (1 + turns[jump, None])
                 steps = np.array([self._forgiven(sign * chords, drift) for sign in signs])
                 parts = law.move(x, steps, self._regularisation, rough=True).cost
                 costs[:, batch] = [np.bincount(jump, part) for part in parts]
@@ -238,8 +247,15 @@ def _scattered(graph: HeteroclinicGraph, plane: Plane) -> tuple[Array, float]:
     count = min(_POINTS + _POINTS_A_COMPONENT * graph.size, _MOST_POINTS)
     shares = np.cumsum(table[:, 3])
     chosen = table[np.searchsorted(shares, (np.arange(count) + 0.5) * shares[-1] / count)]
-    offsets = spread(np.tile([-1.0, 1.0], (2, 1)), count, skip=1)
+    offsets = spread(_SQUARE, count, skip=1)
     return plane.lifted(chosen[:, :2] + chosen[:, 2:3] * offsets), float(np.sqrt(shares[-1] / count))
+
+
+def _crowd(graph: HeteroclinicGraph, plane: Plane, corners: Array) -> Array:
+    """Points in a square round each of some paths' corners."""
+    centers = corners[np.arange(_CROWD) * len(corners) // _CROWD]
+    offsets = _CROWD_WIDTH * graph.scale(centers)[:, None] * spread(_SQUARE, _CROWD, skip=1)
+    return plane.lifted(plane.flattened(centers) + offsets)
 
 
 def _spaced(graph: HeteroclinicGraph, orbit: Array, fineness: float) -> Array:
