@@ -85,6 +85,11 @@ class Instanton:
     floor: float = 0.0  # the action below which errors are judged as absolute, and not as relative
 
     @property
+    def bias_share(self) -> float:
+        """Of the action, in the last stage."""
+        return float(self.latest.bias[0] / (self.latest.action[0] + TINY)) if self.latest else 0.0
+
+    @property
     def may_have_kinks(self) -> bool:
         """Whether the noise can make this path, but barely, and the mesh is fine enough to show how.
 
@@ -93,7 +98,7 @@ class Instanton:
         if self.latest is None or self.doublings <= _FINE:
             return False
         added = self.latest.regularisation[0] / self.variance
-        return bool(_WEAK * added < self.latest.bias[0] / self.latest.action[0] <= _SMALL_BIAS)
+        return bool(_WEAK * added < self.bias_share <= _SMALL_BIAS)
 
 
 class Continuation:

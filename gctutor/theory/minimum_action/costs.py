@@ -413,8 +413,5 @@ def _cheapest(paths: Iterable[Instanton]) -> Instanton | None:
 
 def _is_hard(path: Instanton) -> bool:
     """Whether the noise can barely make a path, or it is a route that is beyond the noise or leans on added noise."""
-    if path.may_have_kinks:
-        return True
-    if not path.is_route:
-        return False
-    return path.lower == np.inf or bool(path.latest and path.latest.bias[0] > _LEANING * path.latest.action[0])
+    was_misled = path.is_route and (path.lower == np.inf or path.bias_share > _LEANING)
+    return was_misled or path.may_have_kinks
