@@ -171,11 +171,30 @@ class Certificates:
             if subspace.dim == 1:
                 proved[~proved] = np.isfinite(self._barriers_on_a_line(subspace, ends[~proved])[:, 0])
                 return proved
-            if self._roadmaps and subspace.dim == 2 and subspace.holds(self._roadmaps[0].points[-3:]).all():
+            if self._stays_in_the_plane(start):
                 proved[~proved] = self._beyond_a_curve(start, ends[~proved])
             if not proved.all():
                 proved[~proved] = self._beyond_a_level_set(subspace, ends[~proved])
         return proved
+
+    def is_walled_off(self, start: Array, end: Array, *, seek: bool) -> bool:
+        """A quick proof: by a closed curve that is known or, with `seek`, by a new one that needs no bending."""
+        if not (seek or self._curves) or not self._stays_in_the_plane(start):
+            return False
+        start, end = self._roadmaps[0].plane.flattened(np.array([start, end]))
+        if any(_is_beyond(curve, start, end[None]).all() for curve in self._curves):
+            return True
+        with np.errstate(all="ignore"):
+            cycle = self._cycle_between(start, end, leak=0) if seek else None
+        if cycle is None:
+            return False
+        self._curves.append(cycle)
+        return bool(_is_beyond(cycle, start, end[None]).all())
+
+    def _stays_in_the_plane(self, start: Array) -> bool:
+        """Whether a run from the start moves in all of the roadmap's plane, and never leaves it."""
+        subspace = self.subspace(start)
+        return bool(self._roadmaps and subspace.dim == 2 and subspace.holds(self._roadmaps[0].points[-3:]).all())
 
     def _copies_within(self, subspace: Subspace, components: list[int]) -> Array | None:
         """The points of the components' copies that might lie in a subspace, or None if they cannot be listed."""
@@ -226,14 +245,11 @@ class Certificates:
         return points, tails, heads, leaks
 
     def _beyond_a_curve(self, start: Array, ends: Array) -> Mask:
-        """A path crosses a tight curve only from right to left, so the curve's winding number never falls on it."""
         plane = self._roadmaps[0].plane
         start, ends = plane.flattened(start), plane.flattened(ends)
-
-        def beyond(curve: Array) -> Mask:
-            return _winding(curve, ends) < _winding(curve, start[None])
-
-        proved = np.any([np.zeros(len(ends), bool), *map(beyond, self._curves)], axis=0)
+        proved = np.zeros(len(ends), bool)
+        for known in self._curves:
+            proved |= _is_beyond(known, start, ends)
         is_untried = ~proved
         for _ in range(_CURVES):
             if len(rows := np.flatnonzero(is_untried & ~proved)) == 0:
@@ -244,7 +260,7 @@ class Certificates:
             cycle = next((cycle for cycle in cycles if cycle is not None), None)
             if cycle is not None and (curve := self._tightened(cycle)) is not None:
                 self._curves.append(curve)
-                proved |= beyond(curve)
+                proved |= _is_beyond(curve, start, ends)
         return proved
 
     def _cycle_between(self, start: Array, end: Array, leak: float) -> Array | None:
@@ -349,6 +365,11 @@ def _turned_right(vectors: Array) -> Array:
 
 def _cross(a: Array, b: Array) -> Array:
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+
+def _is_beyond(curve: Array, start: Array, ends: Array) -> Mask:
+    """A path crosses a tight curve only from right to left, so the curve's winding number never falls on it."""
+    return _winding(curve, ends) < _winding(curve, start[None])
 
 
 def _winding(curve: Array, points: Array) -> Array:

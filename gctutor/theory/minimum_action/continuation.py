@@ -90,6 +90,10 @@ class Instanton:
         return float(self.latest.bias[0] / (self.latest.action[0] + TINY)) if self.latest else 0.0
 
     @property
+    def seems_impossible(self) -> bool:
+        return self.bias_share > _WHOLE_BIAS
+
+    @property
     def may_have_kinks(self) -> bool:
         """Whether the noise can make this path, but barely, and the mesh is fine enough to show how.
 
@@ -99,6 +103,10 @@ class Instanton:
             return False
         added = self.latest.regularisation[0] / self.variance
         return bool(_WEAK * added < self.bias_share <= _SMALL_BIAS)
+
+    def give_up(self) -> None:
+        self.action = self.lower = np.inf
+        self.is_done = True
 
 
 class Continuation:
@@ -154,7 +162,7 @@ class Continuation:
         # While the regularisation or the coarsest mesh spoils the action, it is not worth settling to many digits:
         # a thirtieth of the bias will do, and otherwise a tenth of the error that is allowed in all.
         # A new mesh lies off the valley's floor and exaggerates the bias, so the last stage's counts if it was less.
-        settled = [path.latest.bias[0] / path.latest.action[0] if path.latest else np.inf for path in paths]
+        settled = [path.bias_share if path.latest else np.inf for path in paths]
         rough = np.nan_to_num(np.minimum(lines.bias / lines.action, settled) / 30)
         tolerances = np.maximum(tolerance / 10 if paths[0].doublings else tolerance, rough)
         respaced = partial(self._remeshed, count=count)
@@ -261,8 +269,7 @@ class Continuation:
         least = self._law.least_regularisation
         is_decided = stage.bias > _WHOLE_BIAS and path.regularisation < 1.01 * _DECISIVE and path.doublings >= 2
         if least and (is_decided or (stage.bias > _SMALL_BIAS and path.doublings == _DOUBLINGS)):
-            path.action = path.lower = np.inf
-            path.is_done = True
+            path.give_up()
             return
 
         # The first doubling comes at once, since it gives a lower bound, and that may be all that is wanted.

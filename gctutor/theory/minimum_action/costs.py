@@ -297,7 +297,11 @@ class CostTable:
             for path in paths:
                 path.is_done = True
             return
-        self.method.continuation.advance(paths, self._tolerance)
+        hopeless = next((path for path in paths if path.seems_impossible), None)
+        for path in paths:
+            if self.method.certificates.is_walled_off(path.points[0], path.points[-1], seek=path is hopeless):
+                path.give_up()
+        self.method.continuation.advance([path for path in paths if not path.is_done], self._tolerance)
         if self.method.bar is not None:
             self.method.bar.update(len(paths))
         if self.method.roadmaps and self.graph.law.least_regularisation and not self.method.hard_paths:
