@@ -191,3 +191,22 @@ def test_the_prices_of_moves_are_right_where_one_sample_outweighs_the_rest(numbe
     for move in (law.move, partial(Law.move, law)):  # compiled, and as for a noise that gives only its H
         prices = move(points[is_possible], steps[is_possible], 1e-10, rough=True).cost
         assert prices == pytest.approx(expected[is_possible], rel=1e-3, abs=1e-6)
+
+
+def test_a_path_gets_both_a_clean_start_and_a_hook_at_its_end():
+    """Each can be missed, which costs up to 7.5. The reference's own search ends at 7.239."""
+    case = make_case("data", 9, 23)
+    path = gc.least_action_path(oracle_of(case), "p1", "p2")
+    assert path.action < 7.21
+    assert path.action == pytest.approx(path_cost(Model(case.problem), path.points, 1e4), rel=2e-3)
+
+
+@pytest.mark.parametrize("family", ["weak-minibatch", "data", "truncated"])
+def test_the_price_of_a_move_does_not_depend_on_the_move_before_it(family):
+    law, rng = law_of(oracle_of(make_case(family, 4, 69))), np.random.default_rng(0)
+    points = rng.uniform(-1.5, 1.5, (20, 2)).repeat(30, axis=0)
+    angles = 0.3 * np.arange(len(points))
+    steps = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.lognormal(size=(len(points), 1))
+    added = 1e-3 * law.scale**2
+    alone = [law.move(point[None], step[None], added).cost[0] for point, step in zip(points, steps, strict=True)]
+    assert law.move(points, steps, added).cost == pytest.approx(alone, rel=1e-3, abs=1e-6)

@@ -7,6 +7,8 @@ import pytest
 from noises import ORACLES
 
 import gctutor as gc
+from gctutor.theory.minimum_action.costs import Method
+from gctutor.theory.minimum_action.heteroclinic import heteroclinic_graph
 
 F, BOX = "(x^2 - 1)^2 + x/4 + y^2/2 + 2x^2*y^2", [(-2, 2)] * 2
 FOUR = "(x^2 - 1)^2 + (y^2 - 1)^2 - 0.4x - 0.25y + 0.6x*y + 0.1x^2*y"
@@ -146,3 +148,17 @@ def test_a_failed_search_is_no_proof(monkeypatch):
 def test_a_well_that_the_noise_only_just_fails_to_leave(camel, radius, possible):
     """The valley's steepest slope is 5.7, but a run can get a start by first climbing its side."""
     assert np.isfinite(gc.transition_graph(gc.TruncatedGaussianOracle(camel, 50, radius)).cost("p5", "p4")) == possible
+
+
+def test_a_wall_rules_out_only_what_lies_beyond_it():
+    """On a round bowl, noise of radius 1 can climb just as far as the slope is under 1."""
+    bowl = gc.Landscape("(x^2 + y^2)/2", [(-3, 3)] * 2)
+    method = Method(heteroclinic_graph(gc.TruncatedGaussianOracle(bowl, sigma=1, radius=1)))
+    method.roadmap()
+    is_walled_off, bottom = method.certificates.is_walled_off, np.zeros(2)
+    ways = np.column_stack([np.cos(np.arange(6)), np.sin(np.arange(6))])
+    assert not is_walled_off(bottom, 2.5 * ways[0], seek=False)
+    for way in ways:
+        assert is_walled_off(bottom, 2.5 * way, seek=True)
+        assert not is_walled_off(bottom, 0.95 * way, seek=True)
+        assert not is_walled_off(2.5 * way, bottom, seek=True)

@@ -179,7 +179,10 @@ def _cheapest(
     by_term: Array,
     by_axis: Array,
 ) -> float:
-    """From a first guess at p and the time. Leaves the momentum in p and returns the time, or NaN in both."""
+    """From a first guess at p and the time. Leaves the momentum in p and returns the time, or NaN in both.
+
+    A guess that is no better than p = 0, or whose time is NaN, is dropped.
+    """
     dim, weights = len(p), by_term[0]
     mean, slope, to_step, to_slope, trial = by_axis[0], by_axis[1], by_axis[2], by_axis[3], by_axis[4]
     factor = by_axis[5:]

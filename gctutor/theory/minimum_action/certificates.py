@@ -193,8 +193,10 @@ class Certificates:
 
     def _stays_in_the_plane(self, start: Array) -> bool:
         """Whether a run from the start moves in all of the roadmap's plane, and never leaves it."""
+        if not self._roadmaps:
+            return False
         subspace = self.subspace(start)
-        return bool(self._roadmaps and subspace.dim == 2 and subspace.holds(self._roadmaps[0].points[-3:]).all())
+        return subspace.dim == 2 and bool(subspace.holds(self._roadmaps[0].points[-3:]).all())
 
     def _copies_within(self, subspace: Subspace, components: list[int]) -> Array | None:
         """The points of the components' copies that might lie in a subspace, or None if they cannot be listed."""

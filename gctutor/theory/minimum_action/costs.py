@@ -353,7 +353,7 @@ class CostTable:
             return {}
         if strict not in self._routes:
             self._routes[strict] = initial_paths.Routes(self.method.roadmap(strict=strict), self.starts, self.ends)
-        doublings = int(strict)  # it zigzags in narrow channels, which the coarsest mesh would cut or leave
+        doublings = int(strict)  # a strict route zigzags in narrow channels, which the coarsest mesh would cut or leave
         regularisation = _FROM_A_STRICT_ROUTE if strict else _FROM_A_ROUTE
         return {
             entry: self._instantons(lines, regularisation, doublings, is_route=True)
