@@ -9,6 +9,7 @@ from cases import can_be_padded, make_case, nudged, padded
 from comparison import Outcome, compare, definition, oracle_of, reference
 from families import FAMILIES
 from independent.answers import Answer, solve
+from independent.critical import critical_points
 from independent.energies import closure, energies
 from independent.model import Model, Problem, Rings
 from independent.polish import path_cost
@@ -105,6 +106,12 @@ def test_the_reference_confirms_the_price_of_cheaper_paths_that_its_own_search_m
 )
 def test_the_reference_gives_known_energies(problem, start, energy):
     assert solve(Model(problem), start).value == pytest.approx(energy, rel=1e-3)
+
+
+def test_the_reference_finds_a_saddle_and_a_peak_that_cancel_in_the_count_by_indices():
+    """This f is nearly a sum of two double wells, one in x and one in y."""
+    _, kinds = critical_points(Model(make_case("anisotropic", 0, 72).problem))
+    assert np.bincount(kinds).tolist() == [4, 4, 1]
 
 
 def test_the_reference_leaves_the_axis_in_maier_and_steins_system():

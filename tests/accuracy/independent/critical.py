@@ -1,5 +1,7 @@
 """Critical points: by changes of sign along a line, and by Newton's method from a grid in the plane."""
 
+from itertools import combinations
+
 import numpy as np
 from scipy.optimize import brentq
 
@@ -33,9 +35,17 @@ def _on_line(model, origin, direction):
 
 
 def _in_plane(model):
-    reach = model.problem.reach
-    axis = np.linspace(-reach, reach, 36)
-    points, found = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2), []
+    """From a grid, and then from between the points found: a close pair can hide a saddle from the grid."""
+    axis = np.linspace(-model.problem.reach, model.problem.reach, 36)
+    points = _roots(model, np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2))
+    between = [np.linspace(one, other, 7)[1:-1] for one, other in combinations(points, 2)]
+    points = _roots(model, np.vstack([points, *between]))
+    return points, (np.linalg.eigvals(model.jacobian(points)).real > 0).sum(axis=1)
+
+
+def _roots(model, points):
+    """The distinct zeros of the drift that Newton's method finds from these points, in order."""
+    reach, found = model.problem.reach, []
     for _ in range(50):
         (a, b, c, d), (u, v) = model.jacobian(points).reshape(-1, 4).T, model.drift(points).T
         with np.errstate(all="ignore"):
@@ -48,8 +58,7 @@ def _in_plane(model):
     while len(points):
         distinct.append(points[0])
         points = points[np.hypot(*(points - points[0]).T) > 1e-6]
-    points = np.array(sorted(distinct, key=lambda point: tuple(point.round(6)))).reshape(-1, 2)
-    return points, (np.linalg.eigvals(model.jacobian(points)).real > 0).sum(axis=1)
+    return np.array(sorted(distinct, key=lambda point: tuple(point.round(6)))).reshape(-1, 2)
 
 
 def lowest(model, points):
