@@ -50,6 +50,7 @@ def test_the_first_case_of_each_family_agrees_with_the_reference(family):
         pytest.param("anisotropic", 47, 9, 0.0400333, id="a way that hooks round its saddle"),
         pytest.param("anisotropic", 18, 13, 14.5161, id="a route that slips past its saddle into a shallow well"),
         pytest.param("anisotropic", 5, 67, 5.46302, id="a route that crosses the ridge far from its saddle"),
+        pytest.param("anisotropic", 14, 74, 3.5287, id="a thin valley, in which the first mesh does not settle"),
         pytest.param("truncated", 14, 68, 0.0543849, id="a slight saving by just missing a minimum"),
         pytest.param("data", 7, 17, 59.3464, id="a path that must settle while its mesh is still coarse"),
         pytest.param("data", 12, 19, 5.79972, id="a way that cuts the corner beside a peak"),

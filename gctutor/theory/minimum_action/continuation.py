@@ -60,6 +60,7 @@ class Stage(NamedTuple):
     action: float  # with the bias added
     bias: float
     change: float  # from the coarser mesh
+    remaining: float  # that Newton's method might still have gained
 
 
 @dataclass(eq=False)
@@ -239,8 +240,8 @@ class Continuation:
             return
         size = action + path.floor + TINY
         path.action = action + bias
-        coarser = path.coarser or Stage(np.inf, 0, np.inf)
-        stage = Stage(path.action, bias / size, abs(path.action - coarser.action) / size)
+        coarser = path.coarser or Stage(np.inf, 0, np.inf, 0)
+        stage = Stage(path.action, bias / size, abs(path.action - coarser.action) / size, remaining / size)
 
         # The midpoint rule's error falls fourfold at each doubling. So of a change c, c/4 + c/16 + … = c/3 is to come.
         by_this_change = stage.change / 3
@@ -248,14 +249,15 @@ class Continuation:
         by_coarser_bias = coarser.bias**2  # which was added back only to first order
         mesh_error = max(by_this_change, by_the_one_before, by_coarser_bias)
         bias_error = stage.bias / 2  # it is added back too, but is trusted only to within half
-        if unseen <= _LEAP and mesh_error + bias_error + remaining / size <= tolerance:
+        if unseen <= _LEAP and mesh_error + bias_error + stage.remaining <= tolerance:
             path.action += (path.action - coarser.action) / 3  # Richardson's extrapolation: add what is to come
             path.action = path.lower = max(path.action, 0)
             path.is_done = True
             return
 
         if path.is_mesh_new:
-            path.mesh_error = stage.change if unseen <= _LEAP else max(stage.change, _UNSEEN * unseen)
+            change = stage.change + coarser.remaining  # a stage that had not settled may agree with this one by chance
+            path.mesh_error = change if unseen <= _LEAP else max(change, _UNSEEN * unseen)
         elif coarser.bias > _SMALL_BIAS:  # that was measured on a smoothed path, and this one may turn more sharply
             path.mesh_error = max(path.mesh_error, _FIRST_CHANGE / 4 ** (path.doublings - 1))
         # A rise that the bias did not foretell may be the fault of the mesh, so it does not count towards the bound.

@@ -370,7 +370,12 @@ class CostTable:
             is_ring = len(self.starts.samples(start)) + len(self.ends.samples(end)) > 2
             here, there = self.starts.points[start], self.ends.points[end]
             is_close = self.starts.are_ordinary and self.ends.are_ordinary and norm(there - here) < graph.scale(here)
-            return [self._straight_line(entry)] if is_ring or is_close else []
+            if is_ring or is_close:
+                return [self._straight_line(entry)]
+            # A lopsided Gaussian can lead far out along a valley that is too thin there for the roadmap.
+            count = max(len(sites) for sites in (self.starts, self.ends) if sites.are_ordinary)
+            may_stray = not (graph.reversible or graph.law.least_regularisation) and count <= initial_paths.FEW_POINTS
+            return initial_paths.reversed_flows(self.starts, start, self.ends, end) if may_stray else []
         flows = initial_paths.reversed_flows(self.starts, start, self.ends, end)
         if min(len(self.starts.samples(start)), len(self.ends.samples(end))) > 1:  # an orbit may be anywhere on a ring
             return [*flows, self._straight_line(entry)]
