@@ -160,12 +160,13 @@ class Continuation:
         lines = self._next_stage(paths, count) if paths[0].latest else self._first_stage(paths, count)
 
         floors = np.array([path.floor for path in paths])
-        # While the regularisation or the coarsest mesh spoils the action, it is not worth settling to many digits:
-        # a thirtieth of the bias will do, and otherwise a tenth of the error that is allowed in all.
+        # While the regularisation or a coarse mesh spoils the action, it is not worth settling to many digits:
+        # a thirtieth of that error will do, and otherwise a tenth of the error that is allowed in all.
         # A new mesh lies off the valley's floor and exaggerates the bias, so the last stage's counts if it was less.
         settled = [path.bias_share if path.latest else np.inf for path in paths]
-        rough = np.nan_to_num(np.minimum(lines.bias / lines.action, settled) / 30)
-        tolerances = np.maximum(tolerance / 10 if paths[0].doublings else tolerance, rough)
+        biases = np.nan_to_num(np.minimum(lines.bias / lines.action, settled))
+        coarseness = _FIRST_CHANGE if paths[0].doublings < _FINE else 0
+        tolerances = np.maximum(np.maximum(biases, coarseness) / 30, tolerance / 10)
         respaced = partial(self._remeshed, count=count)
         lines, remaining, iterations = minimise(
             self._law, lines, basis, self._scale, respaced, tolerances, floors, slides=paths[0].may_have_kinks
