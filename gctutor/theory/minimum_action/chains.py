@@ -43,7 +43,16 @@ class ComponentCosts(CostTable):
             return True
         ceilings = np.full(self.matrix.shape, np.inf)
         ceilings[rows] = dijkstra(csgraph_from_dense(self.finished, null_value=np.inf), indices=rows)
+        if self.method.plane is not None:  # there a stack of paths takes hardly longer than one
+            entries += [other for entry in entries for other in self._undercutting(entry)]
         return super().refine(entries, ceilings)
+
+    def _undercutting(self, entry: Edge) -> list[Edge]:
+        """The entries in its row whose bounds are below its estimate. They are likely to be asked for next."""
+        row, estimate = entry[0], self.estimates[entry]
+        if estimate == np.inf:
+            return []
+        return [(row, column) for column in np.flatnonzero(self.matrix[row] < estimate).tolist()]
 
 
 class Piece(NamedTuple):
