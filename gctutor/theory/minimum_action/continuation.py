@@ -34,7 +34,7 @@ _FIRST_SEGMENTS = 12  # enough for the action of a plain climb to be within 1%
 _SEGMENTS_ON_A_LINE = 192  # there they only have to be added up
 _SEGMENTS_SHOWN = 96  # at least, in a path that is handed out
 _STACK_SIZE = 100_000  # segments × dim² that go together, so that their Hessians stay in the processor's cache
-_DOUBLINGS = 6  # of the segments, after which a path is left in doubt
+_DOUBLINGS = 6  # of the segments, after which a path is left in doubt. One with kinks settles slower, and gets one more
 _FINE = 2  # doublings, from which the mesh can choose between two ends of a path, and after which it can show kinks
 _NEGLIGIBLE = 0.01  # of the cost of a usual climb: a smaller action need only be as exact as one of this size
 _SMALL_BIAS = 0.1  # of the action. Below this the noise makes the path, and the regularisation only helps a little
@@ -257,7 +257,8 @@ class Continuation:
             return
 
         if path.is_mesh_new:
-            change = stage.change + coarser.remaining  # a stage that had not settled may agree with this one by chance
+            # A coarser stage that had not settled may agree with this one by chance. It might have ended far lower.
+            change = max(stage.change, coarser.remaining - (coarser.action - path.action) / size)
             path.mesh_error = change if unseen <= _LEAP else max(change, _UNSEEN * unseen)
         elif coarser.bias > _SMALL_BIAS:  # that was measured on a smoothed path, and this one may turn more sharply
             path.mesh_error = max(path.mesh_error, _FIRST_CHANGE / 4 ** (path.doublings - 1))
@@ -271,7 +272,7 @@ class Continuation:
         """Choose the next stage: less regularisation, more segments, or both."""
         least = self._law.least_regularisation
         is_decided = stage.bias > _WHOLE_BIAS and path.regularisation < 1.01 * _DECISIVE and path.doublings >= 2
-        if least and (is_decided or (stage.bias > _SMALL_BIAS and path.doublings == _DOUBLINGS)):
+        if least and (is_decided or (stage.bias > _SMALL_BIAS and path.doublings >= _DOUBLINGS)):
             path.give_up()
             return
 
@@ -287,6 +288,6 @@ class Continuation:
         else:
             path.is_mesh_new = True
         if path.is_mesh_new:
-            path.is_done = path.doublings == _DOUBLINGS
+            path.is_done = path.doublings >= _DOUBLINGS + path.may_have_kinks
             path.doublings += 1
             path.coarser = stage
