@@ -115,6 +115,11 @@ def test_the_reference_finds_a_saddle_and_a_peak_that_cancel_in_the_count_by_ind
     assert np.bincount(kinds).tolist() == [4, 4, 1]
 
 
+def test_the_reference_gains_nothing_from_its_own_mesh_at_a_kink():
+    """Its nodes zigzag to a price of 4.81 for a path that costs 4.92. The cheapest path costs 4.86."""
+    assert reference(make_case("data", 15, 76)).value > 4.855
+
+
 def test_the_reference_leaves_the_axis_in_maier_and_steins_system():
     model = Model(Problem(2, ("x",), 2, sigma=1), drift=("x-x^3-10*x*y^2", "-(1+x^2)*y"))
     assert solve(model, (-1, 0), (1, 0)).value == pytest.approx(0.34004, rel=1e-3)

@@ -30,6 +30,11 @@ def path_cost(model, path, cap):
     return model.cost((path[1:] + path[:-1]) / 2, np.diff(path, axis=0), cap).sum()
 
 
+def _subdivided(path, pieces):
+    places = np.linspace(0, len(path) - 1, pieces * (len(path) - 1) + 1)
+    return np.column_stack([np.interp(places, np.arange(len(path)), axis) for axis in path.T])
+
+
 def _respaced(path, frame, segments):
     length = np.r_[0, np.cumsum(np.hypot(*(np.diff(path, axis=0) @ frame).T))]
     even = np.linspace(0, length[-1], segments + 1)
@@ -70,6 +75,9 @@ def polished(model, path, frame, segments, cap, scale, effort):
         doubt = abs(cost - last)
         if doubt * effort**2 <= SETTLED * max(cost, 0.1 * scale) or 2 * segments > MOST_SEGMENTS * effort:
             break
+    if model.bounded and effort > 1:  # at a kink, the nodes can zigzag to where the midpoint rule is too kind
+        path = _subdivided(path, 4)
+        cost = max(cost, path_cost(model, path, cap))
     if not model.bounded or path_cost(model, path, 64 * cap) <= cost + SETTLED * max(cost, 0.1 * scale):
         return path, cost, doubt
     # The path leans on the cap. Its cost settles as the cap is raised, unless it takes an impossible step.
