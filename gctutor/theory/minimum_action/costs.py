@@ -284,12 +284,16 @@ class CostTable:
         finished = least(actions, is_done)
         is_open = ~is_done & (lowers < finished[owners] * (1 - self._tolerance))
         contends = is_open & (lowers <= least(actions, is_open)[owners])
+        # A path that ends unsettled at the action of one that converged has found that same way, and raises no doubt.
+        has_converged = is_done & (lowers == actions)
+        converged = least(actions, has_converged)[owners]
+        is_twin = ~has_converged & np.isfinite(converged) & np.isclose(actions, converged, rtol=self._tolerance, atol=0)
         return _Standings(
             contenders=list(compress(paths, contends)),
             is_pending=np.bincount(owners[contends], minlength=len(entries)) > 0,
             lowest=np.minimum(finished, least(lowers, contends)),
             estimate=np.minimum(finished, least(actions, ~is_done)),
-            doubt=least(lowers, is_done),
+            doubt=least(lowers, is_done & ~is_twin),
         )
 
     def _advance(self, paths: list[Instanton]) -> None:
