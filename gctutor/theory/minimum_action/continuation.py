@@ -166,7 +166,8 @@ class Continuation:
         settled = [path.bias_share if path.latest else np.inf for path in paths]
         biases = np.nan_to_num(np.minimum(lines.bias / lines.action, settled))
         coarseness = _FIRST_CHANGE if paths[0].doublings < _FINE else 0
-        tolerances = np.maximum(np.maximum(biases, coarseness) / 30, tolerance / 10)
+        finest = tolerance / 10 if paths[0].doublings else tolerance  # no path ends on its first mesh
+        tolerances = np.maximum(np.maximum(biases, coarseness) / 30, finest)
         respaced = partial(self._remeshed, count=count)
         lines, remaining, iterations = minimise(
             self._law, lines, basis, self._scale, respaced, tolerances, floors, slides=paths[0].may_have_kinks
